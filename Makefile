@@ -9,8 +9,8 @@ demo: .venv/installed
 	@$(BIN)/duckrabbit demo
 
 test: .venv/installed-dev
-	$(BIN)/python tests/chromium.py
-	$(BIN)/python tests/postgres.py
+	$(BIN)/python tests/support/chromium.py
+	$(BIN)/python tests/support/postgres.py
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4
 
 lint: .venv/installed-dev

@@ -17,7 +17,7 @@ from tempfile import TemporaryDirectory
 import httpx
 
 import duckrabbit as dr
-from duckrabbit.design.wire import sample_answer
+from duckrabbit.design.protocol.payloads import sample_answer
 
 ROOT = Path(__file__).resolve().parents[1]
 # Nothing of the full install may leak into the slim one.

@@ -20,10 +20,10 @@ from judges import load_judges
 from people import simulated
 
 from duckrabbit.datasets.mnist import read_mnist
-from duckrabbit.models.classifier import to_images, to_pixels
+from duckrabbit.models.base.classifier import to_images, to_pixels
 from duckrabbit.models.load import load_model
 from duckrabbit.models.load_prior import load_prior
-from duckrabbit.models.training.distil import unclear_images
+from duckrabbit.models.training.bundled.distil import unclear_images
 from duckrabbit.stimuli.images import write_png
 
 OUT = Path(__file__).parent / "out" / "alignment_cost"

@@ -13,7 +13,7 @@ import numpy as np
 import torch
 
 import duckrabbit as dr
-from duckrabbit.synthesis.evolve.archive import Archive
+from duckrabbit.synthesis.methods.evolve.archive import Archive
 
 OUT = Path(__file__).parent / "out" / "evolution"
 ENCODINGS = ("cppn", "direct")

@@ -10,7 +10,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 import duckrabbit as dr
 from duckrabbit.stimuli.images import write_png
-from duckrabbit.synthesis.objects.meshes import Meshes
+from duckrabbit.synthesis.methods.objects.mesh_sources import Meshes
 
 OUT = Path(__file__).parent / "out"
 TILE, COLUMNS, LINE = 144, 6, 22

@@ -26,13 +26,13 @@ import torch
 
 import duckrabbit as dr
 from duckrabbit.datasets.sample import sample_digits
-from duckrabbit.models.classifier import to_images, to_pixels
+from duckrabbit.models.base.classifier import to_images, to_pixels
 from duckrabbit.stimuli.convert import convert_image, list_images
 from duckrabbit.stimuli.images import read_png, write_png
-from duckrabbit.synthesis.ascent import random_pixels
-from duckrabbit.synthesis.plans import class_quotas
-from duckrabbit.synthesis.quota import next_attempts
-from duckrabbit.synthesis.sources import Sources
+from duckrabbit.synthesis.base.allocation import class_quotas
+from duckrabbit.synthesis.base.quota import next_attempts
+from duckrabbit.synthesis.base.source_images import Sources
+from duckrabbit.synthesis.gradients.pgd import random_pixels
 
 with warnings.catch_warnings(action="ignore"):
     import foolbox

@@ -11,12 +11,12 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from duckrabbit.analysis.ceiling import model_ranking
-from duckrabbit.analysis.condition import Condition
-from duckrabbit.analysis.consistency import error_consistency
-from duckrabbit.analysis.intervals import mean_interval
-from duckrabbit.analysis.jackknife import Units, mean_of_rates
-from duckrabbit.analysis.pairwise import pairwise_agreement
+from duckrabbit.analysis.data.condition_data import Condition
+from duckrabbit.analysis.inference.intervals import mean_interval
+from duckrabbit.analysis.inference.jackknife import Units, mean_of_rates
+from duckrabbit.analysis.measures.error_consistency import error_consistency
+from duckrabbit.analysis.measures.noise_ceiling import model_ranking
+from duckrabbit.analysis.measures.pairwise_agreement import pairwise_agreement
 
 STUDIES = int(sys.argv[1]) if len(sys.argv) > 1 else 4000
 MEAN_LOGIT, IMAGE_SD, PERSON_SD = -1.0, 1.5, 0.5

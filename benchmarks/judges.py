@@ -15,7 +15,7 @@ from torch import nn
 
 from duckrabbit.core.seeds import derive_seed
 from duckrabbit.datasets.mnist import LabelledImages
-from duckrabbit.models.classifier import Classifier, to_pixels
+from duckrabbit.models.base.classifier import Classifier, to_pixels
 
 CACHE = Path(__file__).parent / "out" / "judges"
 EPOCHS = 2

@@ -19,13 +19,13 @@ from PIL import Image
 from scipy import stats
 
 import duckrabbit as dr
-from duckrabbit.analysis.guidance import OUTCOMES, outcome
-from duckrabbit.analysis.intervals import exact_interval
-from duckrabbit.models.classifier import to_images
+from duckrabbit.analysis.inference.intervals import exact_interval
+from duckrabbit.analysis.measures.guidance_outcomes import OUTCOMES, outcome
+from duckrabbit.models.base.classifier import to_images
 from duckrabbit.models.load_prior import load_prior
-from duckrabbit.stimuli.sheet import contact_sheet
-from duckrabbit.synthesis.sampler import guided_sample
-from duckrabbit.synthesis.settings import Guidance
+from duckrabbit.stimuli.contact_sheet import contact_sheet
+from duckrabbit.synthesis.methods.diffusion.sampler import guided_sample
+from duckrabbit.synthesis.methods.diffusion.settings import Guidance
 
 PRIOR = "google/ddpm-cifar10-32"
 PAIRS = [("cat", "dog"), ("bird", "frog")]

@@ -18,12 +18,12 @@ from PIL import Image
 
 import duckrabbit as dr
 from duckrabbit.core.seeds import stream
-from duckrabbit.models.classifier import to_images, to_pixels
+from duckrabbit.models.base.classifier import to_images, to_pixels
 from duckrabbit.stimuli.images import read_png, write_png
-from duckrabbit.synthesis.objects.mesh import Mesh
-from duckrabbit.synthesis.objects.meshes import Meshes
-from duckrabbit.synthesis.objects.shapes import IMAGENET_CLASSES, SHAPES
-from duckrabbit.synthesis.objects.views import POSE_SIZE, orbit, render
+from duckrabbit.synthesis.methods.objects.builtin_meshes import IMAGENET_CLASSES, SHAPES
+from duckrabbit.synthesis.methods.objects.mesh import Mesh
+from duckrabbit.synthesis.methods.objects.mesh_sources import Meshes
+from duckrabbit.synthesis.methods.objects.render import POSE_SIZE, orbit, render
 
 OUT = Path(__file__).parent / "out" / "objects"
 POSES, WITNESSED, SHOWN = 100, 20, 6

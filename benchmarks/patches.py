@@ -13,8 +13,8 @@ import numpy as np
 import torch
 
 import duckrabbit as dr
-from duckrabbit.analysis.intervals import exact_interval
-from duckrabbit.synthesis.sources import Sources
+from duckrabbit.analysis.inference.intervals import exact_interval
+from duckrabbit.synthesis.base.source_images import Sources
 
 OUT = Path(__file__).parent / "out" / "patches"
 

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import softmax
 
 from duckrabbit.core.seeds import stream
-from duckrabbit.models.classifier import Classifier
+from duckrabbit.models.base.classifier import Classifier
 
 BIAS_SD, LAPSE = 0.7, 0.02
 

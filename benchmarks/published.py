@@ -14,13 +14,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from duckrabbit.models.architectures import vgg
-from duckrabbit.models.device import CPU
-from duckrabbit.models.prior import Prior
-from duckrabbit.synthesis.guidance import uncertainty
-from duckrabbit.synthesis.sampler import guided_sample
-from duckrabbit.synthesis.settings import Guidance
-from duckrabbit.synthesis.threads import computing, shards_at_once
+from duckrabbit.models.base.device import CPU
+from duckrabbit.models.base.prior import Prior
+from duckrabbit.models.networks.architectures import vgg
+from duckrabbit.synthesis.base.cpu import computing, shards_at_once
+from duckrabbit.synthesis.methods.diffusion.losses import uncertainty
+from duckrabbit.synthesis.methods.diffusion.sampler import guided_sample
+from duckrabbit.synthesis.methods.diffusion.settings import Guidance
 
 WIDTH, HEADS, BLOCKS, PATCH = 128, 8, 4, 2
 STEPS, REPEATS, STRENGTH = 50, 5, 0.1

@@ -6,7 +6,7 @@ import tarfile
 from pathlib import Path
 
 import duckrabbit as dr
-from duckrabbit.models.label_map import LabelMap
+from duckrabbit.models.base.label_map import LabelMap
 
 OUT = Path(__file__).parent / "out" / "real_people"
 # ImageNet has no deer and one horse, so these stand in for them.

@@ -24,13 +24,13 @@ from synthesis import LAUNCHER
 import duckrabbit as dr
 from duckrabbit.core.progress import silent
 from duckrabbit.datasets.sample import sample_digits
-from duckrabbit.models.classifier import to_images, to_pixels
+from duckrabbit.models.base.classifier import to_images, to_pixels
 from duckrabbit.stimuli.convert import list_images
 from duckrabbit.stimuli.images import read_png, write_png
-from duckrabbit.synthesis.job import Job
-from duckrabbit.synthesis.jsma.method import JsmaMethod
-from duckrabbit.synthesis.jsma.settings import JsmaSettings
-from duckrabbit.synthesis.sources import Sources
+from duckrabbit.synthesis.base.job import Job
+from duckrabbit.synthesis.base.source_images import Sources
+from duckrabbit.synthesis.methods.jsma.method import JsmaMethod
+from duckrabbit.synthesis.methods.jsma.settings import JsmaSettings
 
 with warnings.catch_warnings(action="ignore"):
     import torchattacks

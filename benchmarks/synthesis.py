@@ -19,8 +19,8 @@ from judges import load_judges, votes
 from published import time_published
 
 import duckrabbit as dr
-from duckrabbit.analysis.guidance import OUTCOMES, outcome
-from duckrabbit.analysis.intervals import exact_interval
+from duckrabbit.analysis.inference.intervals import exact_interval
+from duckrabbit.analysis.measures.guidance_outcomes import OUTCOMES, outcome
 from duckrabbit.datasets.mnist import read_mnist
 from duckrabbit.stimuli.measures import count_strokes, distances, nearest_distance
 

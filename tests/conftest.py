@@ -70,7 +70,7 @@ def gpu(monkeypatch):
     """Put every network on a stand-in for a GPU."""
     from stand_in_gpu import DEVICE, StandInGpu
 
-    monkeypatch.setattr("duckrabbit.models.placing.choose_device", lambda asked: DEVICE)
+    monkeypatch.setattr("duckrabbit.models.device_wrapper.choose_device", lambda asked: DEVICE)
     with StandInGpu() as stand_in:
         yield stand_in
 

@@ -18,7 +18,7 @@ from rig import CELLS, Connection, Server, study_of
 
 import duckrabbit as dr
 from duckrabbit.collect.manage import study_status
-from duckrabbit.design.wire import sample_answer
+from duckrabbit.design.protocol.payloads import sample_answer
 
 TRIALS, AT_ONCE, THINK_S, LONGEST_S = 40, 40, 0.3, 900
 CUT, DUPLICATED = 0.05, 0.2

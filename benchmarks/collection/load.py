@@ -20,16 +20,16 @@ import numpy as np
 import uvloop
 from rig import Connection, Server, study_of
 
-from duckrabbit.collect.commits import LARGEST_GROUP
+from duckrabbit.collect.db.group_commit import LARGEST_GROUP
 from duckrabbit.collect.manage import export_participants
-from duckrabbit.design.wire import sample_answer
+from duckrabbit.design.protocol.payloads import sample_answer
 
 PACE_S, AHEAD, ARRIVALS_PER_S, TARGET_MS, TRIALS, STEP = 2, 10, 10, 100, 300, 250
 KINDS = ("answer", "image", "entry")
 # For comparison in the same run: on a signal, the server takes up the settings in a file.
 SWITCHES = """
 import json, pathlib, signal, sys, time, sqlalchemy
-from duckrabbit.collect import commits
+from duckrabbit.collect.db import group_commit as commits
 
 def switch(*_):
     global flush_s

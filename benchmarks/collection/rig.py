@@ -15,7 +15,7 @@ import pandas as pd
 import psutil
 import yaml
 
-from duckrabbit.core.files import sha256_of
+from duckrabbit.core.io.files import sha256_of
 from duckrabbit.core.labels import Labels
 from duckrabbit.stimuli.images import write_png
 from duckrabbit.stimuli.write import Scores, finish_set
@@ -34,7 +34,7 @@ def study_of(trials, *, postgres, size_px, recruit, labels=48):
         ).resolve()
         hosting = {"arrivals_per_address": 100_000}
         if postgres:
-            sys.path.append(str(Path(__file__).parents[2] / "tests"))
+            sys.path.append(str(Path(__file__).parents[2] / "tests" / "support"))
             from postgres import Postgres
 
             hosting["database"] = stack.enter_context(

@@ -10,8 +10,8 @@ import typer.main
 
 import duckrabbit as dr
 from duckrabbit.cli.main import app
-from duckrabbit.design.study_file import StudyFile
-from duckrabbit.design.words import Words
+from duckrabbit.design.config.schema import StudyFile
+from duckrabbit.design.config.ui_text import Words
 
 NOTE = "<!-- Written by generate.py from the code. Edit the code, and run `make reference`. -->"
 KINDS = {"integer": "whole number", "string": "text", "boolean": "true, false", "array": "list"}

@@ -51,6 +51,6 @@ def aligned(blends, answered, tmp_path_factory):
 def quick(blends, tmp_path, monkeypatch):
     """Align with little to compute, and without drawing the report."""
     monkeypatch.setattr("duckrabbit.alignment.write.write_alignment_report", lambda *_: None)
-    monkeypatch.setattr("duckrabbit.alignment.material.read_original", lambda *_: None)
+    monkeypatch.setattr("duckrabbit.alignment.data.dataset.read_original", lambda *_: None)
     defaults = {"model": "digits/logistic", "stimuli": blends[0], "panel": ()}
     return lambda trials, out="out", **more: dr.align(trials, tmp_path / out, **defaults | more)

@@ -7,7 +7,7 @@ from scipy import special
 
 import duckrabbit as dr
 from duckrabbit.analysis.power import detections, simulated_studies
-from duckrabbit.analysis.variation import pilot_variation
+from duckrabbit.analysis.variance_components import pilot_variation
 
 
 def as_table(hits, effect):

@@ -7,8 +7,8 @@ from PIL import Image, ImageCms
 from visitors import configure
 
 import duckrabbit as dr
+from duckrabbit.design.config.load import read_study_file
 from duckrabbit.design.fingerprint import design_of
-from duckrabbit.design.parse import read_study_file
 from duckrabbit.design.study import open_study
 
 DIGITS = '["0", "1", "2", "3", "4", "5", "6", "7", "8", "9"]'

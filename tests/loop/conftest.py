@@ -42,7 +42,7 @@ def pair_study(pool, tmp_path):
 def few_steps(monkeypatch):
     """These tests are about who gets what, so a rough image will do."""
     rough = {"patience": 8, "threshold": 0.0, "steps": 6, "one_stroke": False}
-    monkeypatch.setattr("duckrabbit.loop.stimuli._TRIES", (rough,))
+    monkeypatch.setattr("duckrabbit.loop.round_two._TRIES", (rough,))
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 from visitors import configure
 
 import duckrabbit as dr
-from duckrabbit.collect.database import opened
+from duckrabbit.collect.db.database import opened
 from duckrabbit.core.progress import silent
 from duckrabbit.design.study import open_study
 from duckrabbit.loop.worker import Worker

@@ -7,9 +7,10 @@ from filelock import FileLock
 from visitors import configure
 
 import duckrabbit as dr
-from duckrabbit.collect import people
+from duckrabbit.collect.db import participants as people
 from duckrabbit.collect.manage import withdraw
-from duckrabbit.loop import members, pairing
+from duckrabbit.loop import pairing
+from duckrabbit.loop import participants as members
 from duckrabbit.trials.columns import BEFORE, CONTROL, STEERED
 
 
@@ -113,7 +114,7 @@ def test_a_kill_before_the_deal_loses_nothing_and_doubles_nothing(running, monke
         with pytest.raises(KeyboardInterrupt):
             start().step()
     assert [visitor.session()["total"] for visitor in visitors] == [13, 13]
-    monkeypatch.setattr("duckrabbit.loop.stimuli.synthesize", None)
+    monkeypatch.setattr("duckrabbit.loop.round_two.synthesize", None)
     worker = start()
     assert (worker.step(), worker.step()) == (True, False)
     assert [len(visitor.session()["remaining"]) for visitor in visitors] == [6, 6]

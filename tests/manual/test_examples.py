@@ -16,7 +16,7 @@ from visitors import Host, configure
 
 import duckrabbit as dr
 from duckrabbit.cli.main import app
-from duckrabbit.design.parse import read_study_file
+from duckrabbit.design.config.load import read_study_file
 
 SMALLER = WITH_DIGITS | {
     r"--count (\d{3,}|[3-9]\d)": "--count 20",

@@ -6,10 +6,10 @@ import yaml
 from manual.examples import PAGES, ROOT, page
 
 import duckrabbit as dr
-from duckrabbit.design.create import template_names
-from duckrabbit.design.pairs import Pairs
-from duckrabbit.design.section import Section
-from duckrabbit.design.study_file import StudyFile
+from duckrabbit.design.authoring.init_study import template_names
+from duckrabbit.design.config.base import Section
+from duckrabbit.design.config.pair_rounds import Pairs
+from duckrabbit.design.config.schema import StudyFile
 
 
 def keys_of(section, prefix=""):

@@ -5,14 +5,14 @@ import torch
 import duckrabbit as dr
 from duckrabbit.datasets.mnist import read_mnist
 from duckrabbit.datasets.sample import sample_digits
-from duckrabbit.models.classifier import to_images
+from duckrabbit.models.base.classifier import to_images
+from duckrabbit.models.io.folder import BUNDLED, read_card
 from duckrabbit.models.load import bundled_names
 from duckrabbit.models.load_prior import load_prior
-from duckrabbit.models.store import BUNDLED, read_card
-from duckrabbit.models.training.recipes import MAKERS
+from duckrabbit.models.training.bundled.recipes import MAKERS
 from duckrabbit.stimuli.measures import count_strokes
-from duckrabbit.synthesis.sampler import guided_sample
-from duckrabbit.synthesis.settings import Guidance
+from duckrabbit.synthesis.methods.diffusion.sampler import guided_sample
+from duckrabbit.synthesis.methods.diffusion.settings import Guidance
 
 # BAM has no LeNet and no ensemble; they are held to its best figure and to its VGG's.
 FLOORS = {"vit": 0.972, "vgg": 0.982, "cornet": 0.989, "mlp": 0.983, "logistic": 0.927}

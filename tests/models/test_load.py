@@ -5,9 +5,9 @@ import pytest
 import torch
 
 import duckrabbit as dr
+from duckrabbit.models.base.validate import require_gradients
+from duckrabbit.models.io.folder import BUNDLED
 from duckrabbit.models.load_prior import load_prior
-from duckrabbit.models.store import BUNDLED
-from duckrabbit.models.validate import require_gradients
 
 SOURCE = """
 from torch import from_numpy, nn

@@ -7,8 +7,8 @@ from made_up import paper_like
 from visitors import TWO_CELLS, configure
 
 import duckrabbit as dr
-from duckrabbit.design.plan import plan_trials
 from duckrabbit.design.study import open_study
+from duckrabbit.design.trial_lists.sequence import plan_trials
 
 
 def test_observers_take_the_lists_that_people_would_get(study):

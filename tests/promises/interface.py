@@ -11,15 +11,15 @@ import typer.main
 import duckrabbit as dr
 from duckrabbit.cli.main import app
 from duckrabbit.collect.check import ConditionSummary, Design
-from duckrabbit.collect.reading import Entry, Exit
-from duckrabbit.collect.server import Addresses
-from duckrabbit.design import messages
-from duckrabbit.design.create import template_names
-from duckrabbit.design.feed import Fed
-from duckrabbit.design.study_file import StudyFile
-from duckrabbit.models.label_map_file import BUILT_IN
-from duckrabbit.models.store import BUNDLED
-from duckrabbit.synthesis.registry import METHODS, settings_class
+from duckrabbit.collect.server.requests import Entry, Exit
+from duckrabbit.collect.server.serve import Addresses
+from duckrabbit.design.authoring.init_study import template_names
+from duckrabbit.design.authoring.prestudy import Fed
+from duckrabbit.design.config.schema import StudyFile
+from duckrabbit.design.protocol import messages
+from duckrabbit.models.base.label_map_file import BUILT_IN
+from duckrabbit.models.io.folder import BUNDLED
+from duckrabbit.synthesis.methods.registry import METHODS, settings_class
 from duckrabbit.trials.columns import KNOWN
 from duckrabbit.trials.sources import SOURCES
 

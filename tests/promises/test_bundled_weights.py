@@ -2,7 +2,7 @@
 
 import pytest
 
-from duckrabbit.models.store import BUNDLED, read_model, weights_hash
+from duckrabbit.models.io.folder import BUNDLED, read_model, weights_hash
 
 RELEASED = {
     "cornet": "565516e2c56e617e",

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from visitors import Host
 
 import duckrabbit as dr
-from duckrabbit.design.messages import Answer
+from duckrabbit.design.protocol.messages import Answer
 
 JSON = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=5),

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import duckrabbit as dr
-from duckrabbit.models.label_map_file import read_label_map
+from duckrabbit.models.base.label_map_file import read_label_map
 from duckrabbit.stimuli.convert import convert_image
 
 # Libraries warn of what they find in such files, and users see no more than that warning.

@@ -9,15 +9,15 @@ import numpy as np
 import pandas as pd
 from torch import nn
 
-from duckrabbit.alignment.material import Material
-from duckrabbit.alignment.split import PARTS
-from duckrabbit.core.formats import write_json
+from duckrabbit.alignment.data.dataset import Material
+from duckrabbit.alignment.data.split import PARTS
+from duckrabbit.core.io.csv_files import write_table
+from duckrabbit.core.io.json_files import write_json
 from duckrabbit.core.labels import Labels
-from duckrabbit.core.tables import write_table
 from duckrabbit.models.aligned.folder import write_group, write_person
 from duckrabbit.models.aligned.model import GROUP, PERSON, Aligned
-from duckrabbit.models.classifier import Classifier
-from duckrabbit.models.store import weights_hash
+from duckrabbit.models.base.classifier import Classifier
+from duckrabbit.models.io.folder import weights_hash
 from duckrabbit.report.alignment import write_alignment_report
 
 PARTICIPANTS = "participants"

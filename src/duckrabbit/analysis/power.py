@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from duckrabbit.analysis.intervals import UPPER, Floats, exact_ends
-from duckrabbit.analysis.jackknife import crossed_spread, share_ends
-from duckrabbit.analysis.variation import mean_logit
+from duckrabbit.analysis.inference.intervals import UPPER, Floats, exact_ends
+from duckrabbit.analysis.inference.jackknife import crossed_spread, share_ends
+from duckrabbit.analysis.variance_components import mean_logit
 from duckrabbit.core.errors import UserError
 from duckrabbit.core.progress import Progress, silent
 from duckrabbit.core.seeds import stream

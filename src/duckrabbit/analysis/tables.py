@@ -5,13 +5,13 @@ from contextlib import suppress
 import numpy as np
 import pandas as pd
 
-from duckrabbit.analysis.condition import Condition, Lacking, matches
-from duckrabbit.analysis.entropy import entropy_bits
-from duckrabbit.analysis.exclusions import conduct
-from duckrabbit.analysis.guidance import stimulus_outcomes
-from duckrabbit.analysis.prepare import CHOICE
-from duckrabbit.analysis.ranks import machine_ranks
-from duckrabbit.analysis.stimuli import stimulus_agreement
+from duckrabbit.analysis.data.condition_data import Condition, Lacking, matches
+from duckrabbit.analysis.data.exclusions import conduct
+from duckrabbit.analysis.data.prepare import CHOICE
+from duckrabbit.analysis.measures.entropy import entropy_bits
+from duckrabbit.analysis.measures.guidance_outcomes import stimulus_outcomes
+from duckrabbit.analysis.measures.label_rank import machine_ranks
+from duckrabbit.analysis.measures.per_stimulus import stimulus_agreement
 from duckrabbit.trials.columns import ANONYMOUS
 
 _MEASURES = {"agreement": "machine_label", "accuracy": "true_label"}

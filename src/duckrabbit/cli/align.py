@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from duckrabbit.cli import reading
+from duckrabbit.cli import reading_options as reading
 from duckrabbit.cli.options import Cluster, Device, Effort, LabelMapName, Seed, Stimuli, TestShare
 from duckrabbit.cli.terminal import command_line, note, progress_bars, say
 
@@ -60,7 +60,7 @@ def align(
     same_participants: reading.SameParticipants = False,
 ) -> None:
     """Fit a model to everybody's answers and one to each person's, and test them."""
-    from duckrabbit.core.files import require_free_folder
+    from duckrabbit.core.io.files import require_free_folder
 
     require_free_folder(out)
     # A pattern is no column, and a set's manifest may be what holds the column.
@@ -69,7 +69,7 @@ def align(
     keep = [str(group_by)] if is_column and not in_a_set else []
     table = reading.read_inputs(trials, reading.as_asked(context.params, keep))
 
-    from duckrabbit.alignment import run
+    from duckrabbit.alignment import api as run
     from duckrabbit.report.alignment import REPORT, findings
 
     with progress_bars() as progress:

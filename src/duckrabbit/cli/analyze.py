@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from duckrabbit.cli import reading
+from duckrabbit.cli import reading_options as reading
 from duckrabbit.cli.options import Overwrite, Stimuli
 from duckrabbit.cli.summary import summarise
 from duckrabbit.cli.terminal import say
@@ -53,8 +53,8 @@ def analyze(
     ] = None,
 ) -> None:
     """Compute the statistics and write the report."""
-    from duckrabbit.analysis import results
-    from duckrabbit.analysis.exclusions import Exclusions
+    from duckrabbit.analysis import api as results
+    from duckrabbit.analysis.data.exclusions import Exclusions
     from duckrabbit.report.write import require_report_folder, write_report
 
     require_report_folder(out, overwrite=overwrite)

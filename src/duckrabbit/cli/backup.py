@@ -17,7 +17,7 @@ def backup(
     ] = None,
 ) -> None:
     """Copy a study's database into one SQLite file. Safe while the study runs."""
-    from duckrabbit.collect.backup import back_up
+    from duckrabbit.collect.db.backup import back_up
     from duckrabbit.design.study import study_folder
 
     if out is None or out.is_dir():

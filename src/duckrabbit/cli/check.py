@@ -25,7 +25,7 @@ def check(
 
 
 def _explain(study: Study) -> None:
-    from duckrabbit.analysis.guidance import ENOUGH_ANSWERS
+    from duckrabbit.analysis.measures.guidance_outcomes import ENOUGH_ANSWERS
     from duckrabbit.collect.check import check_study
 
     design = check_study(study)
@@ -74,7 +74,7 @@ def _cells(condition: "ConditionSummary") -> tuple[str, ...]:
 def _print_words(study: Study) -> None:
     import yaml
 
-    from duckrabbit.design.parse import read_study_file
+    from duckrabbit.design.config.load import read_study_file
     from duckrabbit.design.study import study_folder
 
     texts = read_study_file(study_folder(study)).words.model_dump(exclude_none=True)

@@ -27,7 +27,7 @@ def demo(
     seed: Seed = 0,
 ) -> None:
     """Make ambiguous digits, rehearse a study and a pair round on them, and write the reports."""
-    from duckrabbit.core.files import new_folder
+    from duckrabbit.core.io.files import new_folder
 
     folder = folder or _unused_folder()
     try:

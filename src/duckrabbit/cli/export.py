@@ -61,12 +61,12 @@ def export(
         case Format.PARTICIPANTS | Format.RECRUITER_IDS:
             _participants(study, out, exclusions, format_ is Format.RECRUITER_IDS, overwrite)
         case Format.PSYCHDS:
-            from duckrabbit.collect.psychds import write_psychds
+            from duckrabbit.collect.export.psychds import write_psychds
 
             write_psychds(study, out, exclusions=exclusions, models=models)
             say(f"Wrote a Psych-DS dataset to {out}")
         case Format.JSPSYCH:
-            from duckrabbit.collect.jspsych import write_jspsych_bundle
+            from duckrabbit.collect.export.jspsych import write_jspsych_bundle
 
             say(f"Wrote a jsPsych experiment to {write_jspsych_bundle(study, out, lists=lists)}")
 
@@ -74,7 +74,7 @@ def export(
 def _trials(
     study: Path, out: Path, exclusions: bool, models: bool, database: str | None, overwrite: bool
 ) -> None:
-    from duckrabbit.collect.export import export_trials
+    from duckrabbit.collect.export.trials import export_trials
     from duckrabbit.trials.columns import MODEL, SIMULATED
     from duckrabbit.trials.write import require_table_path, write_trials
 
@@ -99,8 +99,8 @@ def _trials(
 
 def _participants(study: Path, out: Path, exclusions: bool, named: bool, overwrite: bool) -> None:
     from duckrabbit.collect.manage import export_participants
-    from duckrabbit.core.files import new_file
-    from duckrabbit.core.tables import write_table
+    from duckrabbit.core.io.csv_files import write_table
+    from duckrabbit.core.io.files import new_file
     from duckrabbit.trials.write import require_table_path
 
     require_table_path(out, overwrite=overwrite)

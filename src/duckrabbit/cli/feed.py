@@ -16,10 +16,10 @@ def feed(
 ) -> None:
     """Give a study the best and worst images, or the free labels, that a pre-study found."""
     from duckrabbit.collect.check import require_no_participants
-    from duckrabbit.collect.export import export_trials
-    from duckrabbit.design.feed import feed_study
+    from duckrabbit.collect.export.trials import export_trials
+    from duckrabbit.design.authoring.prestudy import feed_study
+    from duckrabbit.design.config.schema import FILE_NAME
     from duckrabbit.design.study import study_folder
-    from duckrabbit.design.study_file import FILE_NAME
     from duckrabbit.trials.read import read_trials
 
     require_no_participants(study)

@@ -7,7 +7,7 @@ from duckrabbit.cli.terminal import say
 def foils(study: Study, overwrite: Overwrite = False) -> None:
     """Propose competitive foils: labels that look like each image but mean something else."""
     from duckrabbit.collect.check import require_no_participants
-    from duckrabbit.design.competitive import propose_foils
+    from duckrabbit.design.authoring.competitive_foils import propose_foils
 
     require_no_participants(study)
     for path in propose_foils(study, overwrite=overwrite):

@@ -34,7 +34,7 @@ def init(
     seed: Seed = 0,
 ) -> None:
     """Start a study from a template, adapted to the stimuli."""
-    from duckrabbit.design.create import init_study
+    from duckrabbit.design.authoring.init_study import init_study
 
     init_study(
         template,

@@ -15,8 +15,8 @@ def links(
     import pandas as pd
 
     from duckrabbit.collect.manage import make_links
-    from duckrabbit.core.files import new_file
-    from duckrabbit.core.tables import write_table
+    from duckrabbit.core.io.csv_files import write_table
+    from duckrabbit.core.io.files import new_file
 
     with new_file(out) as scratch:
         issued = make_links(study, count)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from duckrabbit.cli.options import Overwrite, Seed
-from duckrabbit.cli.reading import read_inputs
+from duckrabbit.cli.reading_options import read_inputs
 from duckrabbit.cli.terminal import note, progress_bars, say, warn
 from duckrabbit.core.errors import UserError, suggest
 
@@ -58,8 +58,8 @@ def power(
 ) -> None:
     """Find the participants and stimuli that an effect needs, by simulating studies."""
     from duckrabbit.analysis import power as simulation
-    from duckrabbit.core.files import new_file, require_free_file
-    from duckrabbit.core.tables import write_table
+    from duckrabbit.core.io.csv_files import write_table
+    from duckrabbit.core.io.files import new_file, require_free_file
 
     if not 0 < wanted < 1:
         raise UserError(f"--power must be a share, such as 0.8 for 80%, not {wanted}.")
@@ -92,9 +92,9 @@ def power(
 
 
 def _from_pilot(path: Path, machine: str | None, condition: str | None) -> dict[str, float]:
-    from duckrabbit.analysis.results import analyze
-    from duckrabbit.analysis.variation import pilot_variation
-    from duckrabbit.trials.reading import Reading
+    from duckrabbit.analysis.api import analyze
+    from duckrabbit.analysis.variance_components import pilot_variation
+    from duckrabbit.trials.options import Reading
 
     analysis = analyze(read_inputs([path], Reading()), machine=machine)
     for text in analysis.results["notes"]:

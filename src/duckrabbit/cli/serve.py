@@ -21,8 +21,8 @@ def serve(
     ] = False,
 ) -> None:
     """Run a study, for participants to take in a browser."""
-    from duckrabbit.collect import server
-    from duckrabbit.design.parse import read_study_file
+    from duckrabbit.collect.server import serve as server
+    from duckrabbit.design.config.load import read_study_file
     from duckrabbit.design.study import study_folder
 
     report = study_folder(study) / "report"

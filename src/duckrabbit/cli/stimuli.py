@@ -32,7 +32,7 @@ def import_(
     device: Device = "auto",
 ) -> None:
     """Make a set from your own images: each is converted once, and scored as saved."""
-    from duckrabbit.synthesis.importing import import_images
+    from duckrabbit.curation.import_images import import_images
 
     with progress_bars() as progress:
         stimuli = import_images(
@@ -66,7 +66,7 @@ def score(
     cluster: Cluster = None,
 ) -> None:
     """Add more models' scores to a set."""
-    from duckrabbit.synthesis.scoring import score_set
+    from duckrabbit.curation.score import score_set
 
     with progress_bars() as progress:
         stimuli = score_set(
@@ -113,7 +113,7 @@ def select(
     seed: Seed = 0,
 ) -> None:
     """Copy the stimuli that pass every test into a new set."""
-    from duckrabbit.synthesis.selection import select_stimuli
+    from duckrabbit.curation.select import select_stimuli
 
     stimuli = select_stimuli(
         folder,
@@ -147,7 +147,7 @@ def verify(
     ] = None,
 ) -> None:
     """Re-hash every image and score it again."""
-    from duckrabbit.synthesis.recheck import verify_set
+    from duckrabbit.curation.verify import verify_set
 
     with progress_bars() as progress:
         stimuli = verify_set(folder, models=model or (), progress=progress)
@@ -156,7 +156,7 @@ def verify(
 
 
 def _warn_of_resizing(stimuli: "StimulusSet", first: int) -> None:
-    from duckrabbit.synthesis.scoring import image_shape
+    from duckrabbit.curation.score import image_shape
 
     shape = image_shape(stimuli)
     for entry in stimuli.info["models"][first:]:

@@ -12,8 +12,9 @@ from typer.core import TyperGroup
 
 from duckrabbit.cli.options import Cluster, Device, LabelMapName, Models, NewSet, Resume, Seed
 from duckrabbit.cli.terminal import progress_bars, say, warn
-from duckrabbit.synthesis.registry import METHODS, settings_class
-from duckrabbit.synthesis.settings import Guidance, Settings
+from duckrabbit.synthesis.base.settings import Settings
+from duckrabbit.synthesis.methods.diffusion.settings import Guidance
+from duckrabbit.synthesis.methods.registry import METHODS, settings_class
 
 if TYPE_CHECKING:
     from duckrabbit.stimuli.stimulus_set import StimulusSet
@@ -88,7 +89,7 @@ def _synth(
         name: tuple(v) if isinstance(v, list) else v for name, v in tuning.items()
     }
     settings = settings_class(method)(**{k: v for k, v in given.items() if v not in (None, ())})
-    from duckrabbit.synthesis.run import synthesize
+    from duckrabbit.synthesis.api import synthesize
 
     with progress_bars() as progress:
         stimuli = synthesize(

@@ -58,7 +58,7 @@ def classifier(
     resume: Resume = None,
 ) -> None:
     """A classifier of your own categories."""
-    from duckrabbit.models.training.own_classifier import train_classifier
+    from duckrabbit.models.training.api_classifier import train_classifier
 
     with progress_bars() as progress:
         figures = train_classifier(
@@ -100,7 +100,7 @@ def prior(
     resume: Resume = None,
 ) -> None:
     """A small diffusion prior of your own images."""
-    from duckrabbit.models.training.own_prior import train_prior
+    from duckrabbit.models.training.api_prior import train_prior
 
     with progress_bars() as progress:
         figures = train_prior(
@@ -182,7 +182,7 @@ def digits(
     device: Device = "auto",
 ) -> None:
     """The bundled digit classifiers, guidance ensemble, stand-in surrogate and prior."""
-    from duckrabbit.models.training.digits import train_digit_models
+    from duckrabbit.models.training.bundled.digits import train_digit_models
 
     with progress_bars() as progress:
         figures = train_digit_models(

@@ -5,15 +5,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import fmean
 
-from duckrabbit.analysis.guidance import ENOUGH_ANSWERS
-from duckrabbit.collect.database import count_participants
+from duckrabbit.analysis.measures.guidance_outcomes import ENOUGH_ANSWERS
+from duckrabbit.collect.db.database import count_participants
 from duckrabbit.core.errors import UserError
-from duckrabbit.design.advice import advice
-from duckrabbit.design.condition import Condition
-from duckrabbit.design.plan import plan_trials
-from duckrabbit.design.rounds import is_open
+from duckrabbit.design.authoring.warnings import advice
+from duckrabbit.design.conditions.condition import Condition
 from duckrabbit.design.study import Study, open_study
-from duckrabbit.design.trial import Trial
+from duckrabbit.design.trial_lists.pair_rounds import is_open
+from duckrabbit.design.trial_lists.sequence import plan_trials
+from duckrabbit.design.trial_lists.trial import Trial
 
 _WORDS_A_SECOND, _LONG_MINUTES = 3.3, 15
 _CALIBRATION_SECONDS = {"nothing": 0, "size": 30, "distance": 90}

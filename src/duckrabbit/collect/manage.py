@@ -8,16 +8,17 @@ from pathlib import Path
 import pandas as pd
 import sqlalchemy as sql
 
-from duckrabbit.collect import derived, people
-from duckrabbit.collect.database import changing, find, prepared, snapshot
-from duckrabbit.collect.engine import Access, transaction
-from duckrabbit.collect.keys import Keys
-from duckrabbit.collect.roster import Cell, Person, by_cell, cell_names, roster
-from duckrabbit.collect.schema import participants, recruits
+from duckrabbit.collect.db import loop_files as derived
+from duckrabbit.collect.db import participants as people
+from duckrabbit.collect.db.database import changing, find, prepared, snapshot
+from duckrabbit.collect.db.engine import Access, transaction
+from duckrabbit.collect.db.keys import Keys
+from duckrabbit.collect.db.roster import Cell, Person, by_cell, cell_names, roster
+from duckrabbit.collect.db.schema import participants, recruits
 from duckrabbit.core.errors import UserError, require_positive
-from duckrabbit.design.parse import read_study_file
+from duckrabbit.design.config.load import read_study_file
+from duckrabbit.design.config.schema import FILE_NAME
 from duckrabbit.design.study import study_folder
-from duckrabbit.design.study_file import FILE_NAME
 
 MOST_LINKS = 100_000
 

@@ -5,7 +5,7 @@ import json
 from collections.abc import Iterable
 from typing import Any
 
-from duckrabbit.design.items import Item
+from duckrabbit.design.conditions.items import Item
 from duckrabbit.design.study import Study
 
 _SECTIONS = ("select", "task", "trials", "order", "practice", "catch")

@@ -6,13 +6,13 @@ from functools import cached_property
 from pathlib import Path
 
 from duckrabbit.core.errors import UserError
-from duckrabbit.design.condition import Condition
-from duckrabbit.design.crossing import cross
-from duckrabbit.design.faults import require_fitting
-from duckrabbit.design.items import CARRIED, Item, labelled_images, read_sets
-from duckrabbit.design.parse import read_study_file
-from duckrabbit.design.selection import DesignFault, grouped
-from duckrabbit.design.study_file import FILE_NAME, StudyFile
+from duckrabbit.design.conditions.condition import Condition
+from duckrabbit.design.conditions.errors import require_fitting
+from duckrabbit.design.conditions.factorial import cross
+from duckrabbit.design.conditions.items import CARRIED, Item, labelled_images, read_sets
+from duckrabbit.design.conditions.stimulus_selection import DesignFault, grouped
+from duckrabbit.design.config.load import read_study_file
+from duckrabbit.design.config.schema import FILE_NAME, StudyFile
 from duckrabbit.trials.columns import KNOWN, LOGS
 
 __all__ = ["Item", "Study", "open_study", "study_folder"]

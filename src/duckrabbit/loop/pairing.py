@@ -8,8 +8,8 @@ import networkx
 from torch import Tensor
 
 from duckrabbit.core.errors import UserError
-from duckrabbit.core.tables import read_text_table
-from duckrabbit.loop.members import Member
+from duckrabbit.core.io.csv_files import read_text_table
+from duckrabbit.loop.participants import Member
 
 Pair = tuple[Member, Member]
 _COLUMNS = ("first", "second")

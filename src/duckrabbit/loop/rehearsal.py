@@ -5,23 +5,24 @@ from pathlib import Path
 
 import sqlalchemy as sql
 
-from duckrabbit.analysis.results import Analysis
-from duckrabbit.collect import people, schema
-from duckrabbit.collect.admission import Admission, Visit
-from duckrabbit.collect.database import prepared
-from duckrabbit.collect.design_lock import adopt_design
-from duckrabbit.collect.engine import Access, transaction
-from duckrabbit.collect.export import stored_trials
-from duckrabbit.collect.keys import Keys
+from duckrabbit.analysis.api import Analysis
+from duckrabbit.collect.db import participants as people
+from duckrabbit.collect.db import schema
+from duckrabbit.collect.db.database import prepared
+from duckrabbit.collect.db.design_lock import adopt_design
+from duckrabbit.collect.db.engine import Access, transaction
+from duckrabbit.collect.db.keys import Keys
+from duckrabbit.collect.export.trials import stored_trials
 from duckrabbit.collect.recruiters import recruiter_for
-from duckrabbit.collect.store import Store
+from duckrabbit.collect.server.enrolment import Admission, Visit
+from duckrabbit.collect.server.responses import Store
 from duckrabbit.core.errors import UserError
-from duckrabbit.core.files import require_free_folder
+from duckrabbit.core.io.files import require_free_folder
 from duckrabbit.core.progress import Progress, silent
 from duckrabbit.core.seeds import stream
-from duckrabbit.design.items import Item
+from duckrabbit.design.conditions.items import Item
 from duckrabbit.design.study import Study, open_study
-from duckrabbit.loop.outcome import write_outcome
+from duckrabbit.loop.report import write_outcome
 from duckrabbit.loop.worker import TRIALS_IN_HAND, Worker, settings_of
 from duckrabbit.models.load import Model
 from duckrabbit.observers.observer import Observer

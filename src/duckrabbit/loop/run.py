@@ -8,15 +8,16 @@ from pathlib import Path
 import sqlalchemy as sql
 from filelock import FileLock, Timeout
 
-from duckrabbit.collect import derived, schema
-from duckrabbit.collect.database import prepared
-from duckrabbit.collect.design_lock import require_same_design, stored_form
-from duckrabbit.collect.engine import Access, transaction
-from duckrabbit.collect.export import export_trials
+from duckrabbit.collect.db import loop_files as derived
+from duckrabbit.collect.db import schema
+from duckrabbit.collect.db.database import prepared
+from duckrabbit.collect.db.design_lock import require_same_design, stored_form
+from duckrabbit.collect.db.engine import Access, transaction
+from duckrabbit.collect.export.trials import export_trials
 from duckrabbit.core.errors import UserError
 from duckrabbit.core.progress import Progress, silent
 from duckrabbit.design.study import Study, open_study
-from duckrabbit.loop.outcome import finished_pairs, write_outcome
+from duckrabbit.loop.report import finished_pairs, write_outcome
 from duckrabbit.loop.worker import Worker, settings_of
 from duckrabbit.report.write import REPORT
 

@@ -7,22 +7,22 @@ from pathlib import Path
 
 import sqlalchemy as sql
 
-from duckrabbit.alignment.choices import Choices
-from duckrabbit.collect import derived
+from duckrabbit.alignment.data.choices import Choices
+from duckrabbit.collect.db import loop_files as derived
 from duckrabbit.core.errors import UserError
 from duckrabbit.core.progress import Progress
-from duckrabbit.design import rounds
-from duckrabbit.design.items import Item
-from duckrabbit.design.pairs import Pairs
-from duckrabbit.design.plan import plan_trials
-from duckrabbit.design.rows import exclusion_reason
+from duckrabbit.design.conditions.items import Item
+from duckrabbit.design.config.pair_rounds import Pairs
+from duckrabbit.design.config.schema import FILE_NAME
+from duckrabbit.design.protocol.to_table import exclusion_reason
 from duckrabbit.design.study import Study
-from duckrabbit.design.study_file import FILE_NAME
+from duckrabbit.design.trial_lists import pair_rounds as rounds
+from duckrabbit.design.trial_lists.sequence import plan_trials
 from duckrabbit.loop import pairing
-from duckrabbit.loop.members import Member, Members
-from duckrabbit.loop.population import Population, beside
-from duckrabbit.loop.stimuli import controversial_items
-from duckrabbit.models.device import choose_device
+from duckrabbit.loop.models import Population, beside
+from duckrabbit.loop.participants import Member, Members
+from duckrabbit.loop.round_two import controversial_items
+from duckrabbit.models.base.device import choose_device
 from duckrabbit.trials.columns import SIMULATED
 
 # The next batch is dealt while so many trials remain, so that the page never waits for it.

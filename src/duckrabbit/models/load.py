@@ -11,19 +11,19 @@ from torch import nn
 from duckrabbit.core.errors import UserError, suggest
 from duckrabbit.core.provenance import library_versions
 from duckrabbit.models.aligned.folder import KINDS, read_aligned
-from duckrabbit.models.classifier import Classifier
-from duckrabbit.models.ensemble import vote
-from duckrabbit.models.label_map import LabelMap, Pooled
-from duckrabbit.models.label_map_file import read_label_map
-from duckrabbit.models.pretrained import LIBRARIES, load_pretrained
-from duckrabbit.models.prior import Prior
-from duckrabbit.models.store import BUNDLED, CARD, read_card, read_model, weights_hash
-from duckrabbit.models.validate import (
+from duckrabbit.models.base.classifier import Classifier
+from duckrabbit.models.base.ensemble import vote
+from duckrabbit.models.base.label_map import LabelMap, Pooled
+from duckrabbit.models.base.label_map_file import read_label_map
+from duckrabbit.models.base.prior import Prior
+from duckrabbit.models.base.validate import (
     logits_on_dummy,
     require_evaluation,
     switch_to_evaluation,
     try_classifier,
 )
+from duckrabbit.models.io.folder import BUNDLED, CARD, read_card, read_model, weights_hash
+from duckrabbit.models.io.pretrained import LIBRARIES, load_pretrained
 
 DEFAULT_MODEL, DEFAULT_PRIOR = "digits/ensemble", "digits/prior"
 DEFAULT_SURROGATE = "digits/surrogate"

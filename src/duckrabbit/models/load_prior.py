@@ -4,11 +4,11 @@ import re
 from pathlib import Path
 
 from duckrabbit.core.errors import UserError, suggest
+from duckrabbit.models.base.prior import Prior
+from duckrabbit.models.io.pretrained import LIBRARIES
 from duckrabbit.models.load import DEFAULT_PRIOR, bundled_names, read_named
-from duckrabbit.models.pipeline import INDEX, Pipeline, read_pipeline
-from duckrabbit.models.pipeline_prior import load_pipeline
-from duckrabbit.models.pretrained import LIBRARIES
-from duckrabbit.models.prior import Prior
+from duckrabbit.models.priors.diffusers_config import INDEX, Pipeline, read_pipeline
+from duckrabbit.models.priors.diffusers_prior import load_pipeline
 
 
 def load_prior(prior: str | Path) -> Prior:

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from duckrabbit.design.items import Item
-from duckrabbit.design.selection import grouped
+from duckrabbit.design.conditions.items import Item
+from duckrabbit.design.conditions.stimulus_selection import grouped
 from duckrabbit.design.study import Study
 from duckrabbit.models.load import Model, load_model
 from duckrabbit.observers.observer import Chances, Observer
-from duckrabbit.observers.scored import scored_observer
+from duckrabbit.observers.softmax import scored_observer
 from duckrabbit.stimuli.images import read_png, shape_of
 
 

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import entr
 
-from duckrabbit.design.foils import distinct
+from duckrabbit.design.conditions.foils import distinct
 from duckrabbit.design.study import Study
-from duckrabbit.design.trial import Trial
+from duckrabbit.design.trial_lists.trial import Trial
 
 Chances = NDArray[np.float64]
 # Nobody answers sooner than this.

@@ -14,14 +14,14 @@ from duckrabbit.core.errors import UserError, require_positive, suggest
 from duckrabbit.core.progress import Progress, silent
 from duckrabbit.core.seeds import stream
 from duckrabbit.datasets.mnist import DIGITS
-from duckrabbit.design.plan import plan_trials
-from duckrabbit.design.rows import participant_rows
+from duckrabbit.design.protocol.payloads import checked_answer
+from duckrabbit.design.protocol.to_table import participant_rows
 from duckrabbit.design.study import Study, open_study
-from duckrabbit.design.trial import Trial
-from duckrabbit.design.wire import checked_answer
-from duckrabbit.observers.guessers import GUESSERS
+from duckrabbit.design.trial_lists.sequence import plan_trials
+from duckrabbit.design.trial_lists.trial import Trial
+from duckrabbit.observers.chance import GUESSERS
 from duckrabbit.observers.observer import Observer
-from duckrabbit.observers.scored import STORED, stored_observer
+from duckrabbit.observers.softmax import STORED, stored_observer
 from duckrabbit.trials.columns import SIMULATED
 from duckrabbit.trials.write import table_from_rows
 
@@ -94,7 +94,7 @@ class _Panel:
             yield self._rows(name, slot)
 
     def online(self, participants: int, url: str) -> Iterator[Rows]:
-        from duckrabbit.observers.remote import Visitor
+        from duckrabbit.observers.http_client import Visitor
 
         visitor = Visitor(url, self._study)
         pool = ThreadPoolExecutor(_AT_ONCE)
@@ -107,8 +107,8 @@ class _Panel:
 
     def in_one_sitting(self, participants: int, url: str, progress: Progress) -> pd.DataFrame:
         """The server alone knows these lists, so the table is read back from its database."""
-        from duckrabbit.collect.export import export_trials
-        from duckrabbit.observers.remote import Visitor
+        from duckrabbit.collect.export.trials import export_trials
+        from duckrabbit.observers.http_client import Visitor
 
         def answer(slot: int, trials: Sequence[Trial]) -> dict[int, dict[str, Any]]:
             luck = stream(self._seed, "answers", slot, trials[0].number)

@@ -7,12 +7,12 @@ from typing import Any
 import pandas as pd
 from markupsafe import Markup
 
-from duckrabbit.report import words
+from duckrabbit.report import number_format as words
 from duckrabbit.report.estimates import Block
 from duckrabbit.report.figures import alignment as figures
 from duckrabbit.report.figures.canvas import Gallery
+from duckrabbit.report.number_format import counted, number, percent
 from duckrabbit.report.page import template
-from duckrabbit.report.words import counted, number, percent
 from duckrabbit.report.write import FIGURES, REPORT
 from duckrabbit.trials.columns import HUMAN, SIMULATED
 

@@ -5,7 +5,15 @@ from collections.abc import Iterator, Sequence
 from markupsafe import Markup
 
 from duckrabbit.report.estimates import Block
-from duckrabbit.report.words import bounded, interval, noun, number, p_value, percent, points
+from duckrabbit.report.number_format import (
+    bounded,
+    interval,
+    noun,
+    number,
+    p_value,
+    percent,
+    points,
+)
 
 
 def condition_sentences(block: Block) -> list[Markup]:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from duckrabbit.core.ordering import natural
 from duckrabbit.report.figures.stimuli import evenly
-from duckrabbit.report.pictures import Pictures
+from duckrabbit.report.thumbnails import Pictures
 
 Record = dict[str, Any]
 MOST_BARS, MOST_PARTICIPANTS, MOST_LISTED_ANSWERS, MOST_LISTED_PICTURES = 12, 1000, 5000, 600

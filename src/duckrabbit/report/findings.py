@@ -3,7 +3,7 @@
 from markupsafe import Markup
 
 from duckrabbit.report.estimates import Block
-from duckrabbit.report.words import counted, interval, percent, points, who
+from duckrabbit.report.number_format import counted, interval, percent, points, who
 from duckrabbit.trials.columns import BEFORE, SIMULATED
 
 _FEW_PAIRS = {

@@ -6,16 +6,18 @@ from typing import Any
 
 import jinja2
 
-from duckrabbit.analysis.factors import ALL
-from duckrabbit.analysis.results import Analysis
-from duckrabbit.report import apa, plates, words
+from duckrabbit.analysis.api import Analysis
+from duckrabbit.analysis.data.factors import ALL
+from duckrabbit.report import apa
+from duckrabbit.report import figure_list as plates
+from duckrabbit.report import number_format as words
 from duckrabbit.report.cards import in_order, participant_cards, records, stimulus_cards
 from duckrabbit.report.estimates import Block, estimate_rows
 from duckrabbit.report.figures.canvas import Gallery
 from duckrabbit.report.findings import finding, steering_finding
 from duckrabbit.report.methods import methods_paragraph
-from duckrabbit.report.pictures import Pictures
-from duckrabbit.report.sheets import guidance_groups, model_rows
+from duckrabbit.report.tables import guidance_groups, model_rows
+from duckrabbit.report.thumbnails import Pictures
 from duckrabbit.trials.columns import SIMULATED
 
 # These keep the page quick to write and to open. The CSV files beside it hold everything.

@@ -5,16 +5,16 @@ from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from duckrabbit.analysis.results import FORMAT_VERSION, Analysis
+from duckrabbit.analysis.api import FORMAT_VERSION, Analysis
 from duckrabbit.core.errors import UserError
-from duckrabbit.core.files import Paths, as_paths, new_folder
-from duckrabbit.core.formats import read_versioned_json, write_json
 from duckrabbit.core.interrupt import uninterrupted
-from duckrabbit.core.tables import write_table
+from duckrabbit.core.io.csv_files import write_table
+from duckrabbit.core.io.files import Paths, as_paths, new_folder
+from duckrabbit.core.io.json_files import read_versioned_json, write_json
 from duckrabbit.report.figures.canvas import Gallery
 from duckrabbit.report.page import render
-from duckrabbit.report.pictures import Pictures
-from duckrabbit.report.sheets import sheets
+from duckrabbit.report.tables import sheets
+from duckrabbit.report.thumbnails import Pictures
 
 REPORT, RESULTS, TABLES, FIGURES = "report.html", "results.json", "tables", "figures"
 _OURS = re.compile(rf"{TABLES}/\w+\.csv|{FIGURES}/[\w-]+\.(?:svg|pdf)")

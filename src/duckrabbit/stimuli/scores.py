@@ -12,9 +12,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from duckrabbit.core.errors import UserError
-from duckrabbit.core.files import new_file
+from duckrabbit.core.io.csv_files import read_text_table, write_table
+from duckrabbit.core.io.files import new_file
 from duckrabbit.core.labels import Labels
-from duckrabbit.core.tables import read_text_table, write_table
 
 # As text, 1,000 labels take four times the room, and seconds to read.
 MOST_IN_CSV = 100

@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 
 from duckrabbit.core.errors import UserError, suggest
-from duckrabbit.core.files import sha256_of
-from duckrabbit.core.formats import read_versioned_json
-from duckrabbit.core.tables import read_text_table
+from duckrabbit.core.io.csv_files import read_text_table
+from duckrabbit.core.io.files import sha256_of
+from duckrabbit.core.io.json_files import read_versioned_json
 from duckrabbit.stimuli.images import Images, read_png
 from duckrabbit.stimuli.scores import read_scores
 

@@ -6,11 +6,11 @@ from typing import Any
 
 import pandas as pd
 
-from duckrabbit.core.files import new_file, sha256_of
-from duckrabbit.core.formats import write_json
-from duckrabbit.core.tables import write_table
+from duckrabbit.core.io.csv_files import write_table
+from duckrabbit.core.io.files import new_file, sha256_of
+from duckrabbit.core.io.json_files import write_json
+from duckrabbit.stimuli.contact_sheet import draw_sheet
 from duckrabbit.stimuli.scores import Scores, write_scores
-from duckrabbit.stimuli.sheet import draw_sheet
 from duckrabbit.stimuli.stimulus_set import (
     FILES,
     FORMAT_VERSION,

@@ -7,8 +7,7 @@ from typing import Any
 import pandas as pd
 
 from duckrabbit.core.errors import UserError
-from duckrabbit.core.grid import column_key
-from duckrabbit.trials.cells import as_text
+from duckrabbit.core.io.header_rows import column_key
 from duckrabbit.trials.columns import (
     FORMAT_VERSION,
     HUMAN,
@@ -18,7 +17,9 @@ from duckrabbit.trials.columns import (
     REQUIRED,
     SWITCHES,
 )
+from duckrabbit.trials.diagnostics import Origin
 from duckrabbit.trials.duplicates import settle_duplicates
+from duckrabbit.trials.file_formats import as_text
 from duckrabbit.trials.labels import (
     each_distinct,
     respelt_labels,
@@ -28,7 +29,6 @@ from duckrabbit.trials.labels import (
     without_missing,
 )
 from duckrabbit.trials.numbers import MISSING, to_numbers
-from duckrabbit.trials.origin import Origin
 
 _NO = ("no", "n", "nein", "non", "none", "-", "false", "f", "falsch", "faux", "falso")
 _FALSE = (*MISSING, *_NO, "0", "0.0", "0,0")

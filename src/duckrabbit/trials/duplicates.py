@@ -3,7 +3,7 @@
 import pandas as pd
 
 from duckrabbit.trials.columns import ANONYMOUS, KNOWN, LOGS, MODEL
-from duckrabbit.trials.origin import Origin
+from duckrabbit.trials.diagnostics import Origin
 
 _SHOWING = ["kind", "study", "participant", "condition", "round", "session", "block", "question"]
 _SHOWING += ["stimulus", "prompt", "partner", "catch", "practice"]

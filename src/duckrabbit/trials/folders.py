@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from duckrabbit.core.errors import UserError
-from duckrabbit.trials.cells import CANNOT_READ, SUFFIXES
+from duckrabbit.trials.file_formats import CANNOT_READ, SUFFIXES
 
 # What a shared data set, such as a Psych-DS folder, holds beside its trials.
 _NO_TRIALS = (

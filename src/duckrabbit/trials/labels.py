@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from duckrabbit.core.grid import tidy_cell
+from duckrabbit.core.io.header_rows import tidy_cell
 from duckrabbit.trials.columns import LABELS
+from duckrabbit.trials.diagnostics import Origin
 from duckrabbit.trials.numbers import MISSING
-from duckrabbit.trials.origin import Origin
 
 _DECIMAL = re.compile(r"(-?[0-9]+)[.,]([0-9]+)")
 

@@ -4,7 +4,7 @@ import math
 
 import pandas as pd
 
-from duckrabbit.trials.origin import Origin
+from duckrabbit.trials.diagnostics import Origin
 
 MISSING = ("", "na", "n/a", "#n/a", "nan", "<na>", "null")
 """What R, Excel, pandas and JavaScript write for an empty cell, in lower case."""

@@ -9,18 +9,18 @@ from pathlib import Path
 import pandas as pd
 
 from duckrabbit.core.errors import UserError, suggest
-from duckrabbit.core.grid import column_key
-from duckrabbit.trials.cells import read_cells, require_readable_size
+from duckrabbit.core.io.header_rows import column_key
 from duckrabbit.trials.clean import clean_trials
 from duckrabbit.trials.columns import MODEL
+from duckrabbit.trials.concat import Part, join_parts
+from duckrabbit.trials.diagnostics import NoAnswers, Origin
+from duckrabbit.trials.file_formats import read_cells, require_readable_size
+from duckrabbit.trials.find_images import find_pictures
 from duckrabbit.trials.folders import files_in
 from duckrabbit.trials.labels import comparable, each_distinct
-from duckrabbit.trials.origin import NoAnswers, Origin
-from duckrabbit.trials.pictures import find_pictures
-from duckrabbit.trials.reading import Reading
+from duckrabbit.trials.options import Reading
 from duckrabbit.trials.sources import SOURCES, Source, counts, native
 from duckrabbit.trials.sources.sheet import Sheet
-from duckrabbit.trials.studies import Part, join_parts
 
 # A session that never began may leave a file of a byte-order mark and a line end.
 _SMALLEST_TABLE = 6

@@ -8,8 +8,8 @@ from typing import Any
 import pandas as pd
 
 from duckrabbit.core.errors import UserError
-from duckrabbit.core.files import new_file, require_free_file
-from duckrabbit.core.tables import write_table
+from duckrabbit.core.io.csv_files import write_table
+from duckrabbit.core.io.files import new_file, require_free_file
 from duckrabbit.trials.columns import FORMAT_VERSION, KNOWN
 
 _ALWAYS = ("participant", "stimulus", "response", "kind", "trial", "rt_ms", "catch", "excluded")

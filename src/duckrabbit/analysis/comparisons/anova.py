@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from scipy import linalg, optimize, special
 
-from duckrabbit.analysis.intervals import UPPER, Floats
+from duckrabbit.analysis.inference.intervals import UPPER, Floats
 
 Term = tuple[str, ...]
 _NOTHING = 1e-18

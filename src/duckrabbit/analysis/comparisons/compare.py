@@ -4,12 +4,12 @@ from typing import Any
 
 import pandas as pd
 
+from duckrabbit.analysis.comparisons.cell_means import cell_names
 from duckrabbit.analysis.comparisons.contrasts import contrasts
 from duckrabbit.analysis.comparisons.factorial import cell_means, factorial_tests, placed
-from duckrabbit.analysis.comparisons.scores import cell_names
-from duckrabbit.analysis.condition import Block, matches
-from duckrabbit.analysis.factors import design_factors
-from duckrabbit.analysis.prepare import CHOICE
+from duckrabbit.analysis.data.condition_data import Block, matches
+from duckrabbit.analysis.data.factors import design_factors
+from duckrabbit.analysis.data.prepare import CHOICE
 from duckrabbit.trials.columns import ANONYMOUS
 
 _ALWAYS = ("study", "condition", "group", "participant", "stimulus")

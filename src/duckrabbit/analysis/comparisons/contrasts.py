@@ -5,10 +5,10 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from duckrabbit.analysis.comparisons.scores import cell_rates, incomplete, is_within, listed
-from duckrabbit.analysis.condition import Block, units_of
-from duckrabbit.analysis.jackknife import Estimate, mean_of_rates
-from duckrabbit.analysis.ttests import holm, one_sample, two_samples
+from duckrabbit.analysis.comparisons.cell_means import cell_rates, incomplete, is_within, listed
+from duckrabbit.analysis.data.condition_data import Block, units_of
+from duckrabbit.analysis.inference.jackknife import Estimate, mean_of_rates
+from duckrabbit.analysis.inference.ttests import holm, one_sample, two_samples
 from duckrabbit.core.ordering import natural
 
 MOST_CONTRASTED = 12

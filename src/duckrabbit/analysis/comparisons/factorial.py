@@ -8,16 +8,16 @@ import numpy as np
 import pandas as pd
 
 from duckrabbit.analysis.comparisons.anova import anova
-from duckrabbit.analysis.comparisons.scores import (
+from duckrabbit.analysis.comparisons.cell_means import (
     cell_names,
     cell_rates,
     incomplete,
     is_within,
     listed,
 )
-from duckrabbit.analysis.condition import Block, units_of
-from duckrabbit.analysis.factors import JOIN
-from duckrabbit.analysis.jackknife import mean_of_rates
+from duckrabbit.analysis.data.condition_data import Block, units_of
+from duckrabbit.analysis.data.factors import JOIN
+from duckrabbit.analysis.inference.jackknife import mean_of_rates
 from duckrabbit.core.ordering import natural
 
 MOST_CELLS = 400

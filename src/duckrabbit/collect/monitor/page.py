@@ -10,9 +10,9 @@ from statistics import median
 import jinja2
 import sqlalchemy as sql
 
-from duckrabbit.collect.keys import Keys
-from duckrabbit.collect.roster import ACTIVE, STATUSES, USABLE, Cell, Person, by_cell, roster
-from duckrabbit.collect.schema import PREVIEW, recruits
+from duckrabbit.collect.db.keys import Keys
+from duckrabbit.collect.db.roster import ACTIVE, STATUSES, USABLE, Cell, Person, by_cell, roster
+from duckrabbit.collect.db.schema import PREVIEW, recruits
 from duckrabbit.design.study import Study
 from duckrabbit.trials.columns import HUMAN, SIMULATED
 

@@ -10,9 +10,9 @@ from fastapi import APIRouter, Request
 from starlette.responses import FileResponse, HTMLResponse, RedirectResponse, Response
 from starlette.types import Receive, Scope, Send
 
-from duckrabbit.collect.commits import Committer, Refused
-from duckrabbit.collect.engine import Access
-from duckrabbit.collect.keys import Keys, same
+from duckrabbit.collect.db.engine import Access
+from duckrabbit.collect.db.group_commit import Committer, Refused
+from duckrabbit.collect.db.keys import Keys, same
 from duckrabbit.collect.monitor.page import locked_page, overview, overview_page
 from duckrabbit.design.study import Study
 

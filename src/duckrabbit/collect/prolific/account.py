@@ -10,15 +10,15 @@ from typing import Any
 
 import sqlalchemy as sql
 
-from duckrabbit.collect.database import prepared
-from duckrabbit.collect.engine import Access, transaction
-from duckrabbit.collect.keys import Keys
+from duckrabbit.collect.db.database import prepared
+from duckrabbit.collect.db.engine import Access, transaction
+from duckrabbit.collect.db.keys import Keys
+from duckrabbit.collect.db.schema import ledger
 from duckrabbit.collect.prolific.client import Client
-from duckrabbit.collect.schema import ledger
 from duckrabbit.core.errors import UserError
-from duckrabbit.design.parse import read_study_file
+from duckrabbit.design.config.load import read_study_file
+from duckrabbit.design.config.schema import FILE_NAME, StudyFile
 from duckrabbit.design.study import study_folder
-from duckrabbit.design.study_file import FILE_NAME, StudyFile
 
 Confirm = Callable[[str], bool]
 """Is told what is about to be spent, and says whether to go on."""

@@ -7,8 +7,8 @@ from pathlib import Path
 from duckrabbit.collect.prolific.account import Account, Confirm, cents_of, money
 from duckrabbit.collect.prolific.submissions import AWAITING, Submission, submissions
 from duckrabbit.core.errors import UserError
-from duckrabbit.core.files import new_file, require_free_file
-from duckrabbit.core.tables import read_text_table
+from duckrabbit.core.io.csv_files import read_text_table
+from duckrabbit.core.io.files import new_file, require_free_file
 
 LARGEST_APPROVAL = 1000
 # Prolific approves in the background. What still awaits review after this long is sent again.

@@ -5,15 +5,15 @@ from typing import Any
 
 import sqlalchemy as sql
 
-from duckrabbit.collect.database import count_participants
-from duckrabbit.collect.engine import Access, transaction
+from duckrabbit.collect.db.database import count_participants
+from duckrabbit.collect.db.engine import Access, transaction
+from duckrabbit.collect.db.roster import roster
+from duckrabbit.collect.db.schema import recruits
 from duckrabbit.collect.prolific.account import Account, Confirm, cents_of, money
 from duckrabbit.collect.recruiters import recruiter_for
-from duckrabbit.collect.roster import roster
-from duckrabbit.collect.schema import recruits
 from duckrabbit.core.errors import UserError
+from duckrabbit.design.config.schema import FILE_NAME
 from duckrabbit.design.study import open_study
-from duckrabbit.design.study_file import FILE_NAME
 
 UNPUBLISHED = "UNPUBLISHED"
 # No code pays or rejects by itself: `approve` first checks each submission against the answers.

@@ -6,11 +6,11 @@ from itertools import count
 
 import sqlalchemy as sql
 
-from duckrabbit.collect import people
-from duckrabbit.collect.engine import Access, transaction
+from duckrabbit.collect.db import participants as people
+from duckrabbit.collect.db.engine import Access, transaction
+from duckrabbit.collect.db.roster import ACTIVE, Person, roster
+from duckrabbit.collect.db.schema import recruits
 from duckrabbit.collect.prolific.account import Account
-from duckrabbit.collect.roster import ACTIVE, Person, roster
-from duckrabbit.collect.schema import recruits
 
 AWAITING, APPROVED = "AWAITING REVIEW", "APPROVED"
 _LEFT = ("RETURNED", "TIMED OUT", "REJECTED", "SCREENED OUT")

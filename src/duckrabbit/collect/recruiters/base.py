@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import ClassVar
 
-from duckrabbit.design.hosting import Hosting, Recruit
+from duckrabbit.design.config.hosting import Hosting, Recruit
 
 Link = Mapping[str, str]
 """The query parameters of the address that a person opened."""

@@ -5,7 +5,7 @@ from urllib.parse import urlencode
 from duckrabbit.collect.recruiters.base import Claim, Link, Recruiter, parameter
 from duckrabbit.collect.recruiters.prolific_signature import Signatures
 from duckrabbit.core.errors import UserError
-from duckrabbit.design.hosting import Hosting, Recruit
+from duckrabbit.design.config.hosting import Hosting, Recruit
 
 PARAMETERS = ("PROLIFIC_PID", "STUDY_ID", "SESSION_ID")
 COMPLETION_URL = "https://app.prolific.com/submissions/complete"

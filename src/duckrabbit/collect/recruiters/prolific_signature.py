@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
-from duckrabbit.collect.commits import Refused
+from duckrabbit.collect.db.group_commit import Refused
 
 HOST_VARIABLE = "PROLIFIC_API_URL"
 CLOCK_SLACK_S, KEEP_KEYS_S, ASK_AGAIN_S = 30, 86_400, 10

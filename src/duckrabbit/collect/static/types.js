@@ -1,4 +1,4 @@
-/** What the server sends and takes. design/wire.py and design/messages.py are the other side. */
+/** What the server sends and takes. design/protocol/payloads.py and design/protocol/messages.py are the other side. */
 
 /**
  * @typedef {"language" | "direction" | "agree" | "decline" | "start" | "resume" | "welcome_back"

@@ -16,15 +16,15 @@ from safetensors.torch import load_file, save
 from torch import Tensor
 
 from duckrabbit.core.errors import UserError
-from duckrabbit.core.formats import write_json
+from duckrabbit.core.io.json_files import write_json
 from duckrabbit.core.labels import Labels
+from duckrabbit.models.aligned.features import Basis, Senses
 from duckrabbit.models.aligned.heads import GroupNet, IndivNet, Posterior
+from duckrabbit.models.aligned.hooks import Tap
 from duckrabbit.models.aligned.model import GROUP, PERSON, Aligned, FineTuned
-from duckrabbit.models.aligned.senses import Basis, Senses
-from duckrabbit.models.aligned.taps import Tap
-from duckrabbit.models.classifier import Classifier
-from duckrabbit.models.label_map import LabelMap, Pooled
-from duckrabbit.models.store import (
+from duckrabbit.models.base.classifier import Classifier
+from duckrabbit.models.base.label_map import LabelMap, Pooled
+from duckrabbit.models.io.folder import (
     BUNDLED,
     CARD,
     FORMAT_VERSION,

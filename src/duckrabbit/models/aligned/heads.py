@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from duckrabbit.models.aligned.senses import Basis, Cues, Senses
+from duckrabbit.models.aligned.features import Basis, Cues, Senses
 
 LAPSE, LAPSE_TEMPERATURE = 0.02, 8.0
 

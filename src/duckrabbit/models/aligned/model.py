@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from duckrabbit.core.labels import Labels
 from duckrabbit.models.aligned.heads import IndivNet
-from duckrabbit.models.classifier import Classifier
+from duckrabbit.models.base.classifier import Classifier
 
 GROUP, PERSON = "group", "person"
 

@@ -12,7 +12,7 @@ from safetensors.torch import load, save
 from torch import Tensor
 
 from duckrabbit.core.errors import UserError
-from duckrabbit.core.files import new_file
+from duckrabbit.core.io.files import new_file
 
 SECONDS_BETWEEN_SAVES = 20.0
 

@@ -12,10 +12,10 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from duckrabbit.core.parallel.resume import resumable
 from duckrabbit.core.provenance import library_versions
-from duckrabbit.core.resume import resumable
 from duckrabbit.core.seeds import derive_seed
-from duckrabbit.models.training.loop import flushed_denormals, seeded
+from duckrabbit.models.training.optim import flushed_denormals, seeded
 
 
 @dataclass(frozen=True)

@@ -9,19 +9,19 @@ import numpy as np
 import pandas as pd
 
 from duckrabbit.core.errors import UserError
-from duckrabbit.core.files import Paths, as_paths, new_folder, require_free_folder
+from duckrabbit.core.io.files import Paths, as_paths, new_folder, require_free_folder
 from duckrabbit.core.progress import Progress, silent
-from duckrabbit.models.device import choose_device
-from duckrabbit.models.store import save_model
-from duckrabbit.models.training.folders import read_images
-from duckrabbit.models.training.held_out import hold_out, rating_figures, unseen
-from duckrabbit.models.training.own_classifier import Network, fit_network
+from duckrabbit.models.base.device import choose_device
+from duckrabbit.models.io.folder import save_model
+from duckrabbit.models.training.api_classifier import Network, fit_network
+from duckrabbit.models.training.holdout import hold_out, rating_figures, unseen
+from duckrabbit.models.training.image_folders import read_images
 from duckrabbit.models.training.run import digest, training_run
 from duckrabbit.stimuli.convert import own_shape
 from duckrabbit.stimuli.stimulus_set import open_set, require_intact
 from duckrabbit.trials.columns import HUMAN, MODEL, SIMULATED
+from duckrabbit.trials.options import Reading
 from duckrabbit.trials.read import gather
-from duckrabbit.trials.reading import Reading
 
 ANSWERS = ("no", "yes")
 FEWEST_IMAGES = 10

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from duckrabbit.analysis.guidance import OUTCOMES
+from duckrabbit.analysis.measures.guidance_outcomes import OUTCOMES
 from duckrabbit.core.ordering import natural
 from duckrabbit.report.estimates import Block
 from duckrabbit.report.figures.canvas import BLUE, GREY, ORANGE, WIDTH, canvas, shorten

@@ -15,7 +15,7 @@ from PIL import Image
 
 from duckrabbit.report.estimates import Block
 from duckrabbit.report.figures.canvas import BLUE, GREY, RED, SKY, WIDTH, canvas, shorten
-from duckrabbit.report.pictures import Pictures
+from duckrabbit.report.thumbnails import Pictures
 
 MOST_BARS = 48
 _BARS_A_ROW, _STRIP, _CURVE_POINTS = 24, 20, 500

@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from duckrabbit.core.errors import UserError
-from duckrabbit.core.grid import MOST_ROWS, ROW_NAMES, column_key, too_many_rows
+from duckrabbit.core.io.header_rows import MOST_ROWS, ROW_NAMES, column_key, too_many_rows
 from duckrabbit.trials.columns import ANONYMOUS, KNOWN
 from duckrabbit.trials.numbers import to_numbers
 from duckrabbit.trials.sources.sheet import Sheet

@@ -6,7 +6,7 @@ import re
 import pandas as pd
 
 from duckrabbit.core.errors import UserError
-from duckrabbit.core.grid import column_key
+from duckrabbit.core.io.header_rows import column_key
 from duckrabbit.trials.labels import each_distinct, tidy_label, tidy_options
 from duckrabbit.trials.numbers import MISSING, to_numbers
 from duckrabbit.trials.sources.sheet import IMAGE, Sheet

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from duckrabbit.core.errors import UserError
-from duckrabbit.core.grid import ROW_NAMES, column_key
+from duckrabbit.core.io.header_rows import ROW_NAMES, column_key
 from duckrabbit.trials.columns import KNOWN, REQUIRED
 from duckrabbit.trials.numbers import MISSING
 from duckrabbit.trials.sources.sheet import NAME_UNIT, Sheet

@@ -4,7 +4,7 @@ import re
 
 import pandas as pd
 
-from duckrabbit.core.grid import column_key
+from duckrabbit.core.io.header_rows import column_key
 from duckrabbit.trials.labels import each_distinct
 from duckrabbit.trials.sources.sheet import Sheet
 

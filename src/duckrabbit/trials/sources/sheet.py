@@ -7,12 +7,12 @@ from pathlib import Path
 import pandas as pd
 
 from duckrabbit.core.errors import UserError, suggest
-from duckrabbit.core.grid import ROW_NAMES, column_key
+from duckrabbit.core.io.header_rows import ROW_NAMES, column_key
 from duckrabbit.trials.columns import KNOWN
+from duckrabbit.trials.diagnostics import NoAnswers, Origin
 from duckrabbit.trials.labels import comparable, each_distinct
 from duckrabbit.trials.numbers import to_numbers
-from duckrabbit.trials.origin import NoAnswers, Origin
-from duckrabbit.trials.reading import Reading
+from duckrabbit.trials.options import Reading
 
 IMAGE = r"(?i)\.(?:png|jpe?g|gif|bmp|webp|tiff?|svg)\b"
 NAME_UNIT = "Pass --rt-unit s or --rt-unit ms."

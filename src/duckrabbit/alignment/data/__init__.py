@@ -1,0 +1,1 @@
+"""From a trial table to the arrays that a model is fitted to."""

@@ -1,0 +1,1 @@
+"""Held-out results of the base, group and individual models."""

@@ -1,0 +1,1 @@
+"""The ways of fitting a model to answers: fine-tuning, and hierarchical Bayes."""

@@ -1,0 +1,1 @@
+"""From a trial table to the rows that the statistics read: exclusions, factors, conditions."""

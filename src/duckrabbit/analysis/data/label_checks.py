@@ -1,0 +1,75 @@
+"""Notes on labels that are valid, but probably not what the researcher meant."""
+
+import json
+
+import pandas as pd
+
+from duckrabbit.trials.diagnostics import Origin
+
+_KEYS = ("machine_label", "true_label")
+
+
+def note_doubts(trials: pd.DataFrame, models: pd.DataFrame, origin: Origin) -> None:
+    """Look over the counted forced choices."""
+    if len(trials) and (trials["response"] == "").all():
+        origin.note(
+            "every response is empty. Check that this is the right column, and holds values."
+        )
+    for name in _KEYS:
+        if (trials[name] != "").any():
+            _note_key(trials, name, origin)
+    _note_lone_answers(trials, origin)
+    unmatched = sorted(set(models["participant"].unique()) - set(_matched(trials, models)))
+    if unmatched and len(trials):
+        origin.note(
+            f"no answer of {', '.join(unmatched[:5])} is to the participants' stimuli in their "
+            "conditions, so no result has them."
+        )
+
+
+def _note_lone_answers(trials: pd.DataFrame, origin: Origin) -> None:
+    answers = trials.loc[trials["target_b"] != "", ["group", "stimulus"]]
+    origin.note(
+        "the only answer to an image with two targets. It cannot split, so `guidance` counts the "
+        "image as bias or failure.",
+        int((~answers.duplicated(keep=False)).sum()),
+    )
+    if absent := set(trials["partner"].unique()) - set(trials["participant"].unique()) - {""}:
+        origin.note(
+            f"a partner (such as {min(absent)}) has no answers here, so no pair outcome has these.",
+            int(trials["partner"].isin(absent).sum()),
+        )
+
+
+def _matched(trials: pd.DataFrame, models: pd.DataFrame) -> list[str]:
+    fits = models["stimulus"].isin(trials["stimulus"].unique().tolist())
+    for name in ("study", "condition"):
+        if "" not in (levels := trials[name].unique().tolist()):
+            fits &= models[name].isin(["", *levels])
+    return list(models.loc[fits, "participant"].unique())
+
+
+def _note_key(trials: pd.DataFrame, name: str, origin: Origin) -> None:
+    cases = trials.groupby(["offer", name]).size()
+    origin.note(
+        f"the {name} is not among the options, so nobody could choose it, though chance is still "
+        "1/options.",
+        sum(
+            n
+            for (offer, label), n in zip(cases.index, cases, strict=True)
+            if offer and label and label not in json.loads(offer)
+        ),
+    )
+    keys, given = (set(trials[column].unique()) - {""} for column in (name, "response"))
+    if (trials["offer"] == "").all() and given and not keys & given:
+        origin.note(
+            f"no response (such as '{min(given)}') is ever a {name} (such as '{min(keys)}'). "
+            "Spell the two alike, or translate the responses with --recode."
+        )
+    bare = trials.loc[(trials[name] == "") & (trials["assigned_target"] == ""), "stimulus"]
+    if name == "machine_label" and len(bare):
+        note = f"no machine label (as for '{bare.min()}'), so no part in agreement."
+        origin.note(note, len(bare))
+    stated = trials.loc[trials[name] != "", ["group", "stimulus", "offer", name]].drop_duplicates()
+    if len(twice := stated.loc[stated.duplicated(["group", "stimulus", "offer"]), "stimulus"]):
+        origin.note(f"'{twice.min()}' has more than one {name}. Do two images share that id?")

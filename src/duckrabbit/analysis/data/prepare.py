@@ -1,0 +1,118 @@
+"""From a checked table to the rows that the statistics read."""
+
+import json
+
+import numpy as np
+import pandas as pd
+
+from duckrabbit.analysis.data.exclusions import Exclusions, exclusion_reasons
+from duckrabbit.analysis.data.factors import condition_names
+from duckrabbit.analysis.data.label_checks import note_doubts
+from duckrabbit.analysis.data.model_responses import machine_labels
+from duckrabbit.core.errors import UserError
+from duckrabbit.trials.columns import ANONYMOUS, LABELS, MODEL
+from duckrabbit.trials.diagnostics import Origin
+from duckrabbit.trials.labels import is_free_label, offered_sets
+
+BEST_WORST = ("best", "worst")
+CHOICE, RANKING, FREE = "choice", "best and worst", "free label"
+ADDED = ("offer", "n_options", "task", "counted", "group")
+
+
+def prepare(
+    table: pd.DataFrame, origin: Origin, machine: str | None, rules: Exclusions, same_people: bool
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Return the rows of participants and the rows of models, with the columns `ADDED`.
+
+    `offer` is the options in sorted order, `counted` is false for catch and practice trials, and
+    `group` names the condition. `excluded` holds a participant's reasons on all of their rows.
+    """
+    table = _one_question_each(table.reset_index(drop=True), origin)
+    table = _compact(table.assign(offer=offered_sets(table["options"]), task=_tasks(table)))
+    trials, models = table[table["kind"] != MODEL], table[table["kind"] == MODEL]
+    del table
+    if trials.empty:
+        raise UserError(
+            "There are no participants' answers to analyse. Collect some with `duckrabbit serve`, "
+            "or rehearse with `duckrabbit simulate`."
+        )
+    trials = trials.assign(counted=~trials["catch"] & ~trials["practice"])
+    if not trials["counted"].any():
+        raise UserError("The table holds only catch or practice trials. Collect more answers.")
+    if not same_people:
+        trials = _keep_studies_apart(trials, origin)
+    if machine is not None:
+        trials["machine_label"] = machine_labels(trials, models, machine)
+    lengths = {text: len(json.loads(text)) if text else np.nan for text in trials["offer"].unique()}
+    trials["n_options"] = trials["offer"].cat.remove_unused_categories().map(lengths).astype(float)
+    trials["excluded"] = exclusion_reasons(trials, rules)
+    trials["group"] = condition_names(trials)
+    trials, models = _compact(trials), models[~models["catch"] & ~models["practice"]]
+    note_doubts(trials[trials["counted"] & (trials["task"] == CHOICE)], models, origin)
+    return trials, models
+
+
+def _compact(table: pd.DataFrame) -> pd.DataFrame:
+    """Store as categories the text that repeats and is only ever grouped by, or not read at all."""
+    compared = ("participant", "partner", "stimulus", *LABELS)
+    names = [n for n, kind in table.dtypes.items() if kind == "str" and n not in compared]
+    return table.astype(dict.fromkeys(names, "category"))
+
+
+def _tasks(trials: pd.DataFrame) -> "pd.Series[str]":
+    task = pd.Series(CHOICE, trials.index, "str").mask(is_free_label(trials), FREE)
+    return task.mask(trials["question"].isin(BEST_WORST), RANKING)
+
+
+def _keep_studies_apart(trials: pd.DataFrame, origin: Origin) -> pd.DataFrame:
+    people = trials[["kind", "participant", "study"]].drop_duplicates()
+    shared = people[
+        people.duplicated(["kind", "participant"]) & (people["participant"] != ANONYMOUS)
+    ]
+    if shared.empty:
+        return trials
+    origin.note(
+        f"ids such as '{shared['participant'].min()}' stand in several studies. They are taken as "
+        "different people, named STUDY/ID; --same-participants takes them as the same."
+    )
+    renamed = {
+        name: trials[name].where(
+            trials[name].isin(["", ANONYMOUS]), trials["study"].astype("str") + "/" + trials[name]
+        )
+        for name in ("participant", "partner")
+    }
+    return trials.assign(**renamed)
+
+
+def _one_question_each(table: pd.DataFrame, origin: Origin) -> pd.DataFrame:
+    """Where several things were asked of one image, make each a stimulus of its own.
+
+    Otherwise an answer to one question would count as a disagreement with an answer to another.
+    """
+    if (table["prompt"] == "").all() and (table["question"] == "").all():
+        return table
+    question = table["question"].mask(table["question"].isin(BEST_WORST), "")
+    # free_1 and free_2 are two tries at one question.
+    question = question.mask(
+        is_free_label(table), question.str.replace(r"[\W_]*\d+$", "", regex=True)
+    )
+    asked = (table["prompt"] + " " + question).str.strip()
+    counted = (table["kind"] != MODEL) & ~table["catch"] & ~table["practice"]
+    kinds = pd.DataFrame({"stimulus": table["stimulus"], "asked": asked})[counted].drop_duplicates()
+    several = kinds[kinds.duplicated("stimulus", keep=False)]
+    if several.empty:
+        return table
+    origin.note(
+        f"images such as '{several['stimulus'].min()}' came with several prompts or questions. "
+        "Each counts as a stimulus of its own."
+    )
+    split = table["stimulus"].isin(several["stimulus"].tolist())
+    serves_all = split & (table["kind"] == MODEL) & (asked == "")
+    rows = pd.concat(
+        [
+            table.assign(asked=asked)[split & ~serves_all],
+            table[serves_all].merge(several, on="stimulus"),
+        ]
+    )
+    rows["stimulus"] += " [" + rows.pop("asked") + "]"
+    return pd.concat([table[~split], rows], ignore_index=True)

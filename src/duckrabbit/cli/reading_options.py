@@ -1,0 +1,93 @@
+"""The TRIALS argument, and the options that say how to read it."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from duckrabbit.core.errors import UserError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from duckrabbit.trials.options import Reading
+
+
+def _option(text: str, metavar: str | None = None, *names: str) -> Any:
+    return typer.Option(*names, help=text, metavar=metavar, rich_help_panel="Reading")
+
+
+Texts = list[str] | None
+Trials = Annotated[
+    list[Path], typer.Argument(help="Files of trials, folders of them, or a study's folder.")
+]
+Column = Annotated[Texts, _option("Your name for a column, as in participant=subj.", "OURS=YOURS")]
+Where = Annotated[Texts, _option("Keep only these rows. Repeat for more values.", "COLUMN=VALUE")]
+Options = Annotated[
+    str | None, _option("The labels on offer, if the file does not list them.", "A,B,...")
+]
+Recode = Annotated[
+    Texts, _option("The label that a response stands for, as in f=cat.", "KEY=LABEL")
+]
+RtUnit = Annotated[str | None, _option("The unit of the response times.", "s|ms")]
+Duplicates = Annotated[
+    str | None, _option("Count duplicate trials, or only the first of each.", "keep|first")
+]
+Sheet = Annotated[str | None, _option("The sheet of a workbook.", "NAME")]
+Encoding = Annotated[str | None, _option("The text's encoding, such as cp1251.", "NAME")]
+Format = Annotated[
+    str | None,
+    _option(
+        "trials, counts, jspsych, psychopy, gorilla, model-vs-human or varimnist.",
+        "NAME",
+        "--format",
+    ),
+]
+Pool = Annotated[bool, _option("Take all the files as one study.", None, "--pool")]
+SameParticipants = Annotated[
+    bool, _option("An id in several files or studies is one person.", None, "--same-participants")
+]
+_AS_GIVEN = ("rt_unit", "duplicates", "sheet", "encoding", "pool", "same_participants")
+
+
+def as_asked(given: Mapping[str, Any], keep: list[str]) -> "Reading":
+    """Collect a command's reading options. `keep` names further columns to take from the files."""
+    from duckrabbit.trials.options import Reading
+
+    return Reading(
+        format=given["file_format"],
+        columns={k: v[-1] for k, v in _pairs("column", given, "participant=subj").items()},
+        where=_pairs("where", given, "task=main"),
+        keep=keep,
+        options=given["options"] or (),
+        recode={k: v[-1] for k, v in _pairs("recode", given, "f=cat").items()},
+        **{name: given[name] for name in _AS_GIVEN},
+    )
+
+
+def read_inputs(paths: list[Path], reading: "Reading") -> "pd.DataFrame":
+    """Read files and folders of trials, and the databases of studies."""
+    from duckrabbit.trials.read import gather
+
+    files, studies = [], {}
+    for path in paths:
+        folder = path.parent if path.name == "study.yaml" else path
+        if (folder / "study.yaml").is_file():
+            from duckrabbit.collect.export.trials import export_trials
+
+            studies[folder] = export_trials(folder)
+        else:
+            files.append(path)
+    return gather(files, reading, studies)
+
+
+def _pairs(option: str, given: Mapping[str, Any], example: str) -> dict[str, list[str]]:
+    pairs = defaultdict(list)
+    for text in given[option] or ():
+        name, mark, value = text.partition("=")
+        if not (name.strip() and mark):
+            raise UserError(f"--{option} cannot be '{text}'. Write it as in --{option} {example}.")
+        pairs[name.strip()].append(value.strip())
+    return dict(pairs)

@@ -1,0 +1,1 @@
+"""The study's database: its schema, connections and participants' records."""

@@ -1,0 +1,1 @@
+"""From the study's database to files: the trial table, Psych-DS and a jsPsych bundle."""

@@ -1,0 +1,1 @@
+"""The web server that participants' browsers talk to."""

@@ -1,0 +1,1 @@
+"""Reading and writing files: atomic output, JSON, CSV and text."""

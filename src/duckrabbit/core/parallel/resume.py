@@ -1,0 +1,127 @@
+"""The folder in which a long run keeps what it has finished."""
+
+import errno
+import json
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from duckrabbit.core.errors import UserError
+from duckrabbit.core.io.files import new_file
+from duckrabbit.core.io.json_files import read_versioned_json, write_json
+
+FORMAT_VERSION = 1
+RUN, _LOCK = "run.json", ".lock"
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_CURE = "Remove that folder to start afresh, or name another with --resume."
+
+
+@dataclass
+class Held:
+    """Whether to `keep` the folder after a run that ends well, which the run may yet decide."""
+
+    keep: bool
+
+
+@contextmanager
+def resumable(folder: Path, run: Mapping[str, Any], *, keep: bool = False) -> Iterator[Held]:
+    """Hold `folder` for one `run`, the JSON values on which its results depend.
+
+    A folder that another run left, or that one is using, is refused. Write the run's output inside
+    the block: once that ends well, the folder goes, unless you `keep` it. Otherwise it stays if it
+    holds any work, and Ctrl-C and a full disk say how to go on.
+    """
+    run = json.loads(json.dumps({"format_version": FORMAT_VERSION, **run}))
+    _require_same_run(folder, run)
+    with _locked(folder):
+        _require_same_run(folder, run)
+        for leftover in folder.rglob(".*.partial-*"):
+            if leftover.is_file():
+                leftover.unlink()
+        try:
+            if not (folder / RUN).exists():
+                with new_file(folder / RUN) as scratch:
+                    write_json(scratch, run)
+            yield (held := Held(keep))
+        except BaseException as error:
+            saved = bool(_contents(folder) - {RUN})
+            if not saved:
+                _clear(folder)
+            if (plainer := _explained(error, folder if saved else None)) is not None:
+                raise plainer from None
+            raise
+        if not held.keep:
+            _clear(folder)
+
+
+def _explained(error: BaseException, saved: Path | None) -> BaseException | None:
+    where = f"The run is saved in {saved}. " if saved else ""
+    if isinstance(error, KeyboardInterrupt) and saved and not str(error):
+        return KeyboardInterrupt(f"{where}Give the same command again to go on.")
+    if isinstance(error, OSError) and error.errno in _NO_ROOM:
+        return UserError(
+            f"The disk is full ({error.strerror}). {where}"
+            "Make room, and give the same command again to go on."
+        )
+    return None
+
+
+def _require_same_run(folder: Path, run: Mapping[str, Any]) -> None:
+    if not folder.is_file() and not _contents(folder):
+        return
+    if not (folder / RUN).is_file():
+        raise UserError(f"{folder} exists, and holds no run to resume. {_CURE}")
+    earlier = read_versioned_json(folder / RUN, FORMAT_VERSION, cure=_CURE)
+    if changed := [key for key in run if earlier.get(key) != run[key]]:
+        raise UserError(
+            f"{folder} holds a run that differs in: {', '.join(changed)}. "
+            f"Repeat the settings in its {RUN} to resume it. {_CURE}"
+        )
+
+
+def _contents(folder: Path) -> set[str]:
+    """Return the names in the folder, less the lock and what a kill left half-written."""
+    names = {path.name for path in folder.iterdir()} if folder.is_dir() else set()
+    return {name for name in names if name != _LOCK and ".partial-" not in name}
+
+
+def _clear(folder: Path) -> None:
+    # run.json goes last, so that a kill meanwhile leaves a folder that is still known as ours.
+    for name in [*(_contents(folder) - {RUN}), RUN]:
+        if (folder / name).is_dir():
+            shutil.rmtree(folder / name)
+        else:
+            (folder / name).unlink(missing_ok=True)
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    """The system lifts the lock when its process ends, however that happens."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise UserError(
+            f"Cannot create the folder {folder} ({error.strerror}). Choose another place."
+        ) from error
+    lock = FileLock(folder / _LOCK, timeout=0)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise UserError(
+            f"Another run is using {folder}. Wait for it to end, or stop it first."
+        ) from None
+    except NotImplementedError:  # Some clusters' file systems have no locks.
+        pass
+    try:
+        yield
+    finally:
+        lock.release()
+        if not _contents(folder):
+            with suppress(OSError):
+                (folder / _LOCK).unlink(missing_ok=True)
+                folder.rmdir()

@@ -1,0 +1,1 @@
+"""Working with a stimulus set that exists: import, score, select and verify."""

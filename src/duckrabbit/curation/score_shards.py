@@ -1,0 +1,85 @@
+"""A set's images, scored in shards. They travel with the shard, so workers need only the models."""
+
+import threading
+from collections.abc import Generator, Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from duckrabbit.core.errors import UserError
+from duckrabbit.core.parallel.cluster import Scheduler
+from duckrabbit.core.parallel.pools import Work
+from duckrabbit.core.parallel.shards import Shards
+from duckrabbit.models import load
+from duckrabbit.models.base.classifier import Classifier
+from duckrabbit.models.base.device import CPU
+from duckrabbit.models.base.label_map import LabelMap, Pooled
+from duckrabbit.models.device_wrapper import place_models
+from duckrabbit.stimuli.images import Images
+from duckrabbit.synthesis.base.cpu import computing, shards_at_once
+from duckrabbit.synthesis.engine.request import source_of
+
+
+def score_in_shards(
+    shards: Iterable[tuple[str, Images]],
+    models: list[Classifier],
+    folder: Path,
+    device: str,
+    cluster: Scheduler | None,
+) -> Generator[list[NDArray[np.float64]], None, None]:
+    """Yield, for each named batch of images, every model's probabilities."""
+    work: Work
+    if cluster is None:
+        placed, chosen = place_models(models, device)
+        work = partial(_score, placed)
+    else:
+        work, chosen = _OnWorker(list(map(_Known.of, models)), device), CPU
+    at_once = shards_at_once(chosen, models[0].shape)
+    with computing(), Shards(work, folder, cluster=cluster, threads=at_once) as runner:
+        yield from runner.map(shards)
+
+
+def _score(models: Sequence[Classifier], images: Images, _seed: int) -> list[NDArray[np.float64]]:
+    with computing():
+        return [model.probabilities(images) for model in models]
+
+
+@dataclass(frozen=True)
+class _Known:
+    """How a worker finds a model, and knows that it is the same."""
+
+    source: str
+    labels: LabelMap | None
+    fingerprint: dict[str, Any]
+
+    @classmethod
+    def of(cls, model: Classifier) -> "_Known":
+        labels = model.label_map if isinstance(model, Pooled) else None
+        return cls(source_of(model), labels, load.fingerprint(model))
+
+    def load(self) -> Classifier:
+        model = load.load_model(self.source, shape=self.fingerprint["shape"], labels=self.labels)
+        if load.fingerprint(model) != self.fingerprint:
+            raise UserError(f"{self.source} has other weights. Give every machine the same.")
+        return model
+
+
+class _OnWorker:
+    _lock = threading.Lock()
+
+    def __init__(self, known: list[_Known], device: str) -> None:
+        self._known, self._device = known, device
+        self._models: list[Classifier] = []
+
+    def __call__(self, images: Images, seed: int) -> list[NDArray[np.float64]]:
+        with self._lock:
+            if not self._models:
+                try:
+                    self._models = place_models([k.load() for k in self._known], self._device)[0]
+                except UserError as error:
+                    raise UserError(f"On a worker of the cluster: {error}") from None
+        return _score(self._models, images, seed)

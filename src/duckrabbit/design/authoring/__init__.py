@@ -1,0 +1,1 @@
+"""Writing a new study: templates, their assets, foils, pre-studies and warnings."""

@@ -1,0 +1,30 @@
+"""The `pairs` section of `study.yaml`: the second round, which `duckrabbit loop` makes."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt, model_validator
+
+from duckrabbit.design.config.base import Section, Text
+
+
+class Pairs(Section):
+    one_sitting: bool = False
+    model: Text = "digits/ensemble"
+    labels: Text | None = None
+    prior: Text = "auto"
+    batch: Annotated[int, Field(ge=5)] | None = None
+    pairing: Literal["arrival", "disagreement", "given"] = "arrival"
+    among: Annotated[int, Field(ge=2)] = 8
+    file: Text = "pairs.csv"
+    stimuli: Annotated[int, Field(ge=1, le=2000)] = 180
+    controls: Annotated[NonNegativeInt, Field(le=2000)] = 45
+    min_trials: PositiveInt = 20
+    wait_minutes: Annotated[float, Field(gt=0)] = 10
+    gap_minutes: NonNegativeFloat = 30
+    show_differences: bool = False
+
+    @model_validator(mode="after")
+    def _adapts_only_while_the_loop_watches(self) -> Self:
+        if self.batch and not self.one_sitting:
+            raise ValueError("has a batch, which needs one_sitting: true. Set one, or batch: null")
+        return self

@@ -1,0 +1,1 @@
+"""The interfaces that all models share: classifiers, priors, ensembles and label maps."""

@@ -1,0 +1,1 @@
+"""Models on disk and on hubs: our model folders, timm, torchvision and transformers."""

@@ -1,0 +1,1 @@
+"""Small network architectures that can be trained on a laptop."""

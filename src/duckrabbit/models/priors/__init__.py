@@ -1,0 +1,1 @@
+"""Diffusion priors from the diffusers library."""

@@ -1,0 +1,1 @@
+"""The recipes of the digit models that ship with the package."""

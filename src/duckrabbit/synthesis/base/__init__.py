@@ -1,0 +1,1 @@
+"""What the author of a method imports: `Method`, `Settings`, `Job` and their parts."""

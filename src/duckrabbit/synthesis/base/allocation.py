@@ -1,0 +1,96 @@
+"""Which source image goes towards which target."""
+
+from collections.abc import Mapping, Sequence
+
+from duckrabbit.core.errors import UserError
+from duckrabbit.core.seeds import stream
+from duckrabbit.synthesis.base.quota import Quota
+from duckrabbit.synthesis.base.source_images import Sources
+from duckrabbit.synthesis.base.targets import Pair, spread
+
+DEFAULT_PER_PAIR = 2
+
+
+def class_quotas(
+    classes: Sequence[str], count: int | None, sources: Sources, patience: int, seed: int
+) -> list[Quota]:
+    """Plan a one-target method. No image is ever aimed at a label that it already has."""
+    if sources and sources.own and count is None:
+        return _one_try_each(classes, sources, patience, seed)
+    wanted = spread(count or len(classes), [(label, "") for label in classes], seed)
+    if not sources:
+        return [Quota(pair, share, patience) for pair, share in wanted.items()]
+    # Only as many images of a large folder are read as the attempts could use.
+    every = list(sources)
+    order = stream(seed, "sources").permutation(len(every))[: 4 * sum(wanted.values()) + 60]
+    names = [every[index] for index in order]
+    own = _own_labels(sources, names)
+    uses, quotas = dict.fromkeys(names, 0), []
+    for pair, share in wanted.items():
+        # The least used come first, so that no image is shown twice while another waits.
+        usable = sorted((n for n in names if pair[0] not in own[n]), key=uses.__getitem__)
+        for name in usable[:share]:
+            uses[name] += 1
+        # Retries start from the far end, which the other targets reach last.
+        usable[share:] = usable[share:][::-1]
+        quotas.append(Quota(pair, share, patience if usable else 0, usable))
+    if not any(quota.sources for quota in quotas):
+        raise _nothing_to_do(classes)
+    return quotas
+
+
+def pair_quotas(
+    pairs: Sequence[Pair], count: int | None, sources: Sources, patience: int, seed: int
+) -> list[Quota]:
+    """Plan a two-target method. An image goes with pairs that hold its label, if there are any."""
+    labels = sources.labels(list(sources))
+    if labels and count is None:
+        chosen: dict[Pair, list[str]] = {pair: [] for pair in pairs}
+        for name, label in labels.items():
+            near = [pair for pair in pairs if label in pair] or pairs
+            chosen[near[int(stream(seed, "pair", name).integers(len(near)))]].append(name)
+        return _single_tries(chosen, patience)
+    return [
+        Quota(pair, wanted, patience, _references_for(pair, labels, seed))
+        for pair, wanted in spread(count or DEFAULT_PER_PAIR * len(pairs), pairs, seed).items()
+    ]
+
+
+def _one_try_each(
+    classes: Sequence[str], sources: Sources, patience: int, seed: int
+) -> list[Quota]:
+    """Give each image a seeded target, one of those that have the fewest images so far."""
+    chosen: dict[Pair, list[str]] = {(label, ""): [] for label in classes}
+    for name, own in _own_labels(sources, list(sources)).items():
+        others = [pair for pair in chosen if pair[0] not in own]
+        if others:
+            fewest = min(len(chosen[pair]) for pair in others)
+            others = [pair for pair in others if len(chosen[pair]) == fewest]
+            chosen[others[int(stream(seed, "target", name).integers(len(others)))]].append(name)
+    if not any(chosen.values()):
+        raise _nothing_to_do(classes)
+    return _single_tries(chosen, patience)
+
+
+def _single_tries(chosen: Mapping[Pair, list[str]], patience: int) -> list[Quota]:
+    return [
+        Quota(pair, len(names), patience, names, one_try=True)
+        for pair, names in chosen.items()
+        if names
+    ]
+
+
+def _own_labels(sources: Sources, names: Sequence[str]) -> dict[str, set[str]]:
+    return {name: {now, sources.true_label(name)} for name, now in sources.labels(names).items()}
+
+
+def _references_for(pair: Pair, labels: Mapping[str, str], seed: int) -> list[str]:
+    near = [name for name, label in labels.items() if label in pair] or list(labels)
+    return [near[index] for index in stream(seed, "references", *pair).permutation(len(near))]
+
+
+def _nothing_to_do(classes: Sequence[str]) -> UserError:
+    return UserError(
+        f"Every image already has the label {' or '.join(classes)}, so there is nothing to "
+        "change. Give other --targets or other --images."
+    )

@@ -1,0 +1,38 @@
+"""The unchanged images that a set keeps, against which a method's budget can be checked later."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from duckrabbit.stimuli.images import Images, image_id, read_png
+from duckrabbit.stimuli.stimulus_set import FILES, StimulusSet
+from duckrabbit.synthesis.methods.search import png_bytes
+
+
+def kept(original: Images) -> tuple[dict[str, object], dict[str, bytes]]:
+    """Return the column and the file that keep an original beside its stimuli."""
+    name = f"originals/{image_id(original)}.png"
+    return {"original_file": f"{FILES}/{name}"}, {name: png_bytes(original)}
+
+
+def changed(image: Images, original: Images) -> NDArray[np.bool_]:
+    """Return which pixels, (height, width), differ in any channel."""
+    return np.asarray(np.atleast_3d(image != original).any(2))
+
+
+def over_budget(stimuli: StimulusSet, holds: Callable[[Images, Images], bool]) -> list[str]:
+    """Name each stimulus for which `holds(image, original)` is false."""
+
+    def passes(row: Mapping[Any, Any]) -> bool:
+        if row["original_file"] not in stimuli.info["files"]:
+            return False
+        image, original = (read_png(stimuli.folder / row[c]) for c in ("file", "original_file"))
+        return image.shape == original.shape and holds(image, original)
+
+    return [
+        f"{row['file']} is further from its original than the budget allows"
+        for row in stimuli.manifest.to_dict("records")
+        if not passes(row)
+    ]

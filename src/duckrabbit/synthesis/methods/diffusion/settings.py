@@ -1,0 +1,75 @@
+"""The settings of `boundary` and `controversial`."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from duckrabbit.core.errors import UserError
+from duckrabbit.synthesis.base.settings import Settings, option
+
+
+@dataclass(frozen=True, kw_only=True)
+class Guidance(Settings):
+    """How `boundary` and `controversial` sample, and what they accept.
+
+    BAM takes 50 steps 5 times each, with a strength of 0.1, and never finishes early.
+    """
+
+    positive = ("steps", "repeats", "ascent_steps")
+    cures: ClassVar[dict[str, str]] = {
+        "confidence": "raise --steps (with no prior, --ascent-steps) or --patience, "
+        "or lower --threshold",
+        "realism": "raise --realism-weight or --patience",
+        "near_copy": "lower --min-distance or --reference-weight",
+        "broken_stroke": "raise --patience, or pass --any-strokes",
+    }
+
+    prompt: str = option("", "For a prior that takes one. {a} and {b} become the targets' names.")
+    prompt_weight: float = option(7.5, "Classifier-free guidance: 1 is none, more is more literal.")
+    steps: int | None = option(None, "Denoising steps.", shown="28; diffusers: 14")
+    repeats: int = option(1, "Times each step is taken.")
+    strength: float | None = option(
+        None, "The guidance step, gamma, relative to the noise.", shown="0.7; diffusers: 0.2"
+    )
+    eta: float | None = option(
+        None, "Fresh noise in a step: 1 is DDPM and 0 DDIM.", shown="1; diffusers: 0.7"
+    )
+    jitter: float | None = option(
+        None, "Models guide on a copy shifted by this share of a side.", shown="0; diffusers: 0.06"
+    )
+    damped: bool | None = option(
+        None, "Shorten a guidance step that would overshoot.", shown="with diffusers"
+    )
+    settle: int | None = option(
+        None, "The most small steps on a finished image.", shown="0; diffusers: 5"
+    )
+    retouch: float = option(0.15, "How far an image may leave the prior's samples; 0: not at all.")
+    finish_below: float | None = option(
+        None, "Noise time under which an image may finish early.", shown="0.4; diffusers: 0"
+    )
+    ascent_steps: int = option(200, "With no prior: the most gradient steps for an image.")
+    threshold: float | None = option(
+        None, "Both targets must exceed it.", shown="0.4; controversial 0.9, or 0.5 for two people"
+    )
+    realism_weight: float = option(0.35, "Of the surrogate's loss.")
+    contrast: float | None = option(
+        None, "Weight of the gap between two models' odds.", shown="4 for two people, else 0"
+    )
+    reference_weight: float = option(50.0, "Of the pixel MSE.")
+    one_stroke: bool | None = option(
+        None,
+        "Reject ink in several pieces.",
+        flag="--one-stroke/--any-strokes",
+        shown="with digits/prior",
+    )
+    min_distance: float = option(0.08, "RMS difference under which an image is a near-copy.")
+    patience: int | None = option(  # type: ignore[assignment]
+        None,
+        "Rejections in a row after which a pair is given up.",
+        shown="100; diffusers: 12; no prior: 5",
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name in ("eta", "jitter"):
+            if (value := getattr(self, name) or 0) > 1:
+                raise UserError(f"{name} is a share from 0 to 1, but is {value}.")

@@ -1,0 +1,49 @@
+"""The settings of `evolve`."""
+
+from dataclasses import dataclass
+from typing import ClassVar, Literal
+
+from duckrabbit.core.errors import UserError
+from duckrabbit.synthesis.base.settings import Settings, option
+
+
+@dataclass(frozen=True, kw_only=True)
+class EvolveSettings(Settings):
+    """Where two defaults are shown, the second is for images over 64 pixels a side."""
+
+    positive = ("generations", "population")
+    cures: ClassVar[dict[str, str]] = {
+        "confidence": "raise --generations or lower --threshold, with a new --out and --resume "
+        "naming the .resume folder beside this set, to go on from where it stopped",
+        "near_copy": "lower --min-distance, or raise --patience",
+    }
+
+    encoding: Literal["cppn", "direct", "both"] = option(
+        "cppn", "cppn gives regular patterns, direct gives static; both makes half of each."
+    )
+    generations: int | None = option(
+        None, "The most in one run.", shown="1000; large images 200", may_change=True
+    )
+    population: int | None = option(None, "Children a generation.", shown="200; large images 24")
+    goal: float | None = option(
+        None,
+        "The confidence at which a class stops evolving.",
+        shown="0.9999; large images 0.99",
+        may_change=True,
+    )
+    threshold: float | None = option(
+        None,
+        "The confidence that an image must exceed when its run ends.",
+        shown="0.99; large images 0.5, or 0.1 with the direct encoding",
+        may_change=True,
+    )
+    min_distance: float = option(
+        0.05, "RMS difference under which an image is a near-copy.", may_change=True
+    )
+    patience: int = option(3, "Runs in a row that may fail a class.", may_change=True)
+    checkpoint_seconds: float = option(20.0, "The time between checkpoints.", may_change=True)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.goal is not None and not self.goal < 1:
+            raise UserError(f"goal is a probability below 1, such as 0.99, but is {self.goal}.")

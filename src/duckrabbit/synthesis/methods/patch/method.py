@@ -1,0 +1,138 @@
+"""`patch` as a method."""
+
+import math
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from duckrabbit.core.errors import UserError
+from duckrabbit.core.seeds import stream
+from duckrabbit.models.base.classifier import to_images, to_pixels
+from duckrabbit.stimuli.images import Images, image_id, shape_of
+from duckrabbit.stimuli.stimulus_set import FILES, StimulusSet
+from duckrabbit.synthesis.base.allocation import class_quotas
+from duckrabbit.synthesis.base.job import Job
+from duckrabbit.synthesis.base.method import Method, Picture, Proposal
+from duckrabbit.synthesis.base.originals import changed, kept, over_budget
+from duckrabbit.synthesis.base.quota import Attempt, Quota
+from duckrabbit.synthesis.base.source_images import Sources
+from duckrabbit.synthesis.base.targets import Targets, resolve_classes
+from duckrabbit.synthesis.methods.patch.lavan import Search, patch_each, patch_for_all
+from duckrabbit.synthesis.methods.patch.placement import Place, corner_places, side_for
+from duckrabbit.synthesis.methods.patch.receptive_field import PatchScorer, paste
+from duckrabbit.synthesis.methods.patch.settings import PatchSettings
+from duckrabbit.synthesis.methods.search import passing, png_bytes, step_reporter, with_defaults
+
+# Digit models ignore the corners, where digits have no ink, so their patch must reach further in.
+_SMALL, _LARGE = {"area": 0.16}, {"area": 0.02}
+
+
+class PatchMethod(Method[PatchSettings]):
+    images = "required"
+
+    def __init__(self, job: Job[PatchSettings]) -> None:
+        super().__init__(with_defaults(job, _SMALL, _LARGE))
+        settings, self._side = self.settings, side_for(self.settings.area or 0, job.shape)
+        self._places = corner_places(settings.corner, settings.margin, self._side, job.shape)
+        self._search = Search(
+            PatchScorer(job.model),
+            settings.steps,
+            settings.step_size,
+            passing(settings.threshold),
+            step_reporter(job, settings.steps),
+        )
+        self._training, self._shown = self._set_apart() if settings.transferable else ([], [])
+        self._shared: dict[str, Tensor] = {}
+
+    def _set_apart(self) -> tuple[list[str], list[str]]:
+        """Return the images that train transferable patches, and those that may become stimuli."""
+        job, names = self.job, list(self.job.sources)
+        if len(names) < 2:
+            raise UserError(
+                "A transferable patch trains on some images and is shown on others, but there "
+                "is only one. Give --images a folder of several; dozens are better."
+            )
+        order = stream(job.seed, "training").permutation(len(names))
+        apart = min(self.settings.training_images, len(names) // 2)
+        return sorted(names[n] for n in order[:apart]), [names[n] for n in sorted(order[apart:])]
+
+    def plan(self, targets: Targets | None, count: int | None) -> list[Quota]:
+        if not self.settings.transferable:
+            return super().plan(targets, count)
+        job = self.job
+        shown = Sources(self._shown, job.sources.__getitem__, job.model, job.sources.own)
+        classes = resolve_classes(targets, job.model)
+        return class_quotas(classes, count, shown, self.settings.patience, job.seed)
+
+    def propose(self, attempts: Sequence[Attempt]) -> list[Proposal]:
+        images, places = self.job.source_pixels(attempts), [self._place(a) for a in attempts]
+        if self.settings.transferable:
+            patches = torch.stack([self._shared_patch(attempt.target) for attempt in attempts])
+        else:
+            targets = self.job.target_columns(attempts)
+            patches = torch.empty(len(attempts), self.job.shape[0], self._side, self._side)
+            for place in dict.fromkeys(places):
+                rows = [row for row, other in enumerate(places) if other == place]
+                draw = partial(self._starts, [stream(attempts[row].seed, "start") for row in rows])
+                patches[rows] = patch_each(self._search, images[rows], targets[rows], draw, place)
+        return list(map(self._proposal, images, patches, places))
+
+    def check(self, attempt: Attempt, saved: Images) -> str:
+        original, place = self.job.sources[str(attempt.source)], self._place(attempt)
+        return "" if _only_within(saved[0], original, place, self._side) else "budget"
+
+    @classmethod
+    def audit(cls, stimuli: StimulusSet) -> list[str]:
+        settings = stimuli.info["settings"]
+
+        def holds(image: Images, original: Images) -> bool:
+            side = side_for(settings["area"], shape_of(image))
+            places = corner_places(settings["corner"], settings["margin"], side, shape_of(image))
+            return any(_only_within(image, original, place, side) for place in places)
+
+        return over_budget(stimuli, holds)
+
+    def info(self) -> dict[str, Any]:
+        return {"training_images": self._training} if self._training else {}
+
+    def _place(self, attempt: Attempt) -> Place:
+        return self._places[stream(attempt.seed, "corner").integers(len(self._places))]
+
+    def _starts(self, randoms: Sequence[np.random.Generator]) -> Tensor:
+        """Faint noise, so that two tries at one image and target differ."""
+        size = (self.job.shape[0], self._side, self._side)
+        return torch.tensor(np.stack([r.uniform(0.45, 0.55, size) for r in randoms])).float()
+
+    def _shared_patch(self, target: str) -> Tensor:
+        if target not in self._shared:
+            job, random = self.job, stream(self.job.seed, "transferable", target)
+            images = to_pixels(np.stack([job.sources[name] for name in self._training]))
+            column = job.model.labels.ids.index(target)
+            self._shared[target] = patch_for_all(
+                self._search, images, column, self._starts([random])[0], self._places, random
+            )
+        return self._shared[target]
+
+    def _proposal(self, image: Tensor, patch: Tensor, place: Place) -> Proposal:
+        alone = to_images(patch[None])[0]
+        name = f"patches/{image_id(alone)}.png"
+        column, file = kept(to_images(image[None])[0])
+        columns = column | {
+            "patch_file": f"{FILES}/{name}",
+            "patch_top": place[0],
+            "patch_left": place[1],
+            "patch_side": self._side,
+            "patch_share": self._side**2 / math.prod(self.job.shape[1:]),
+        }
+        files = file | {name: png_bytes(alone)}
+        return Proposal([Picture(paste(image, patch, *place), columns)], files)
+
+
+def _only_within(image: Images, original: Images, place: Place, side: int) -> bool:
+    differs, (top, left) = changed(image, original), place
+    differs[top : top + side, left : left + side] = False
+    return not differs.any()

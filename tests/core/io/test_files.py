@@ -1,0 +1,50 @@
+import os
+import signal
+
+import pytest
+
+from duckrabbit import UserError
+from duckrabbit.core.interrupt import uninterrupted
+from duckrabbit.core.io.files import new_file, new_folder
+
+
+def write_then_fail(opener, inside):
+    with opener as scratch:
+        (scratch / inside).write_text("half")
+        raise RuntimeError
+
+
+def test_a_failed_folder_leaves_nothing(tmp_path):
+    with pytest.raises(RuntimeError):
+        write_then_fail(new_folder(tmp_path / "out"), "file")
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_failed_overwrite_keeps_the_old_file(tmp_path):
+    (tmp_path / "table").write_text("old")
+    with pytest.raises(RuntimeError):
+        write_then_fail(new_file(tmp_path / "table", overwrite=True), "")
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+def test_an_empty_folder_is_filled_and_a_full_one_refused(tmp_path):
+    with new_folder(tmp_path) as scratch:
+        (scratch / "file").write_text("kept")
+    with pytest.raises(UserError, match="already exists"), new_folder(tmp_path):
+        pass
+    assert (tmp_path / "file").read_text() == "kept"
+
+
+def test_ctrl_c_waits_for_the_block():
+    finished = []
+
+    def work():
+        with uninterrupted():
+            os.kill(os.getpid(), signal.SIGINT)
+            finished.append(True)
+
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    with pytest.raises(KeyboardInterrupt):
+        work()
+    signal.signal(signal.SIGINT, before)
+    assert finished

@@ -1,0 +1,128 @@
+import shutil
+import struct
+
+import numpy as np
+import pytest
+import torch
+
+import duckrabbit as dr
+from duckrabbit.core.progress import silent
+from duckrabbit.datasets.mnist import read_mnist
+from duckrabbit.datasets.sample import sample_digits
+from duckrabbit.models.base.classifier import to_pixels
+from duckrabbit.models.base.prior import LatentPrior
+from duckrabbit.models.io.folder import read_card
+from duckrabbit.models.networks.architectures import build_network
+from duckrabbit.models.networks.distilled_ensemble import Chorus
+from duckrabbit.models.training.bundled.distil import distil, votes_of
+from duckrabbit.models.training.fit_prior import fit_autoencoder, fit_denoiser
+from duckrabbit.models.training.optim import seeded
+from duckrabbit.synthesis.methods.diffusion.settings import Guidance
+
+
+@pytest.fixture(scope="module")
+def small_mnist(tmp_path_factory):
+    folder, sample = tmp_path_factory.mktemp("mnist"), sample_digits()
+    for prefix, rows in (("train", slice(0, None, 3)), ("t10k", slice(1, None, 15))):
+        for name, array in (("images-idx3", sample.images), ("labels-idx1", sample.classes)):
+            array = array[rows].astype(np.uint8)
+            header = struct.pack(f">2xBB{array.ndim}I", 8, array.ndim, *array.shape)
+            (folder / f"{prefix}-{name}-ubyte").write_bytes(header + array.tobytes())
+    return folder
+
+
+@pytest.mark.parametrize("name", ["logistic", "mlp", "lenet", "vgg", "cornet", "vit", "ensemble"])
+def test_each_recipe_learns_and_its_folder_scores_as_its_card_says(small_mnist, tmp_path, name):
+    figures = dr.train_digit_models(tmp_path, [name], mnist=small_mnist)
+    test = read_mnist(small_mnist, "test")
+    answers = dr.load_model(tmp_path / name).probabilities(test.images).argmax(1)
+    assert (answers == test.classes).mean() == figures[name]["accuracy"] > 0.6
+
+
+def test_the_same_seed_gives_the_same_weights(small_mnist, tmp_path, run):
+    for out, seed in (("a", 1), ("b", 1), ("c", 2)):
+        run("train", "digits", "logistic", "--mnist", small_mnist, "--out", out, "--seed", seed)
+    a, b, c = ((tmp_path / out / "logistic/weights.safetensors").read_bytes() for out in "abc")
+    assert a == b != c
+
+
+def test_without_a_folder_torchvision_supplies_mnist(small_mnist, tmp_path, monkeypatch):
+    monkeypatch.setenv("TORCH_HOME", str(tmp_path))
+    monkeypatch.setattr("torchvision.datasets.MNIST.mirrors", [])
+    with pytest.raises(dr.UserError, match="could not be downloaded"):
+        dr.train_digit_models(tmp_path / "out", ["logistic"])
+    shutil.copytree(small_mnist, tmp_path / "hub/datasets/MNIST/raw", dirs_exist_ok=True)
+    assert dr.train_digit_models(tmp_path / "out", ["logistic"])["logistic"]["accuracy"] > 0.6
+
+
+def test_the_surrogate_learns_and_says_that_it_is_a_stand_in(small_mnist, tmp_path):
+    figures = dr.train_digit_models(tmp_path, ["surrogate"], mnist=small_mnist, effort=0.5)
+    assert figures["surrogate"]["accuracy"] > 0.65
+    assert "stand-in" in read_card(tmp_path / "surrogate")["note"]
+
+
+def test_a_trained_prior_can_be_sampled_from_its_folder(small_mnist, tmp_path):
+    dr.train_digit_models(tmp_path, ["prior"], mnist=small_mnist, effort=0.01)
+    guidance = Guidance(steps=2, patience=1, threshold=0)
+    made = dr.synthesize(
+        "boundary",
+        tmp_path / "set",
+        targets="3:5",
+        count=1,
+        prior=tmp_path / "prior",
+        surrogate=None,
+        settings=guidance,
+    )
+    assert made.images().shape == (1, 28, 28)
+    assert made.info["prior"]["source"] == str(tmp_path / "prior")
+
+
+def test_the_autoencoder_learns_to_tell_images_apart():
+    pixels = to_pixels(sample_digits().images[::1000])
+    with seeded(0):
+        prior = LatentPrior((1, 28, 28), width=8, depth=1)
+        fit_autoencoder(prior, pixels, 300, lambda *_: None)
+    error = (prior.decode(prior.encode(pixels)).detach() - pixels).square().mean()
+    assert error < 0.3 * pixels.var(0, correction=0).mean()
+
+
+def test_the_denoiser_recovers_a_known_code():
+    with seeded(0):
+        prior = LatentPrior((1, 4, 4), latent=2, width=32, depth=1)
+        prior.code_distribution = lambda x: (
+            torch.tensor([[2.0, -1.0]]).expand(len(x), 2),
+            torch.full((len(x), 2), -20.0),
+        )
+        fit_denoiser(prior, torch.zeros(512, 1, 4, 4), 600, lambda *_: None)
+        estimate = prior.denoise(torch.randn(50, 2), torch.tensor([0.8])).detach()
+    assert estimate.mean(0).tolist() == pytest.approx([2, -1], abs=0.15)
+
+
+def test_a_stopped_run_keeps_its_finished_models_and_makes_the_rest(small_mnist, tmp_path):
+    def stop_at_mlp(task, done, total):
+        if task == "mlp":
+            raise KeyboardInterrupt
+
+    names, options = ["logistic", "mlp"], {"mnist": small_mnist, "effort": 0.05}
+    with pytest.raises(KeyboardInterrupt):
+        dr.train_digit_models(tmp_path, names, **options, progress=stop_at_mlp)
+    tasks = set()
+    figures = dr.train_digit_models(tmp_path, names, **options, progress=lambda t, *_: tasks.add(t))
+    assert (list(figures), tasks) == (names, {"mlp"})
+    with pytest.raises(dr.UserError, match="already exists"):
+        dr.train_digit_models(tmp_path, names, **options)
+
+
+def test_a_chorus_learns_how_its_members_differ():
+    with seeded(0):
+        pixels = torch.randn(256, 1, 8, 8)
+        teachers = [build_network({"name": "logistic"}, (1, 8, 8), 3) for _ in range(4)]
+        votes, chorus = votes_of(teachers, pixels, silent), Chorus((1, 8, 8), 3, 4, width=96)
+        distil(chorus, pixels, votes, 150, silent)
+    quirks, learnt = (each - each.mean(1, keepdim=True) for each in (votes, chorus.votes(pixels)))
+    assert (learnt - quirks).std() < 0.5 * quirks.std()
+
+
+def test_the_panel_is_made_by_its_recipe(small_mnist, tmp_path):
+    dr.train_digit_models(tmp_path, ["panel"], mnist=small_mnist, effort=0.001)
+    assert dr.load_model(tmp_path / "panel").network.votes(torch.zeros(1, 1, 28, 28)).shape[1] == 8

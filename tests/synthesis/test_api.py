@@ -1,0 +1,140 @@
+import hashlib
+
+import numpy as np
+import pytest
+import torch
+from helpers import content
+from PIL import Image
+
+import duckrabbit as dr
+from duckrabbit.datasets.sample import typical_digits
+from duckrabbit.stimuli.images import write_png
+from duckrabbit.stimuli.measures import distances
+from duckrabbit.synthesis.base.targets import resolve_pairs, spread
+from duckrabbit.synthesis.methods.diffusion.settings import Guidance
+
+
+def scored_from_file(stimuli, model, column):
+    """Each image's probability of its target, by a path that shares nothing with the verifier."""
+    network = dr.load_model(model)
+    found = []
+    for file, target in zip(stimuli.manifest["file"], stimuli.manifest[column], strict=True):
+        with Image.open(stimuli.folder / file) as image:
+            pixels = torch.tensor(np.array(image), dtype=torch.float32)[None, None] / 255
+        found.append(float(network(pixels).softmax(1)[0, int(target)]))
+    return np.array(found)
+
+
+def test_a_boundary_set_holds_what_the_format_promises(stimuli):
+    made = dr.open_set(stimuli)
+    manifest = made.manifest
+    assert (manifest["target_a"] + manifest["target_b"]).tolist() == [
+        "35",
+        "35",
+        "49",
+        "49",
+        "79",
+        "79",
+    ]
+    assert sorted(path.stem for path in (stimuli / "images").iterdir()) == sorted(manifest["id"])
+    for row in manifest.itertuples():
+        assert hashlib.sha256((stimuli / row.file).read_bytes()).hexdigest() == row.sha256
+        assert made.scores("digits/ensemble").loc[row.id].idxmax() == row.machine_label
+    for side in "ab":
+        chances = scored_from_file(made, "digits/ensemble", f"target_{side}")
+        assert chances == pytest.approx(manifest[f"p_{side}"], abs=1e-5)
+        assert chances.min() > 0.4
+    assert manifest["realism"].min() > 0.5
+    assert (made.info["seed"], made.info["format_version"]) == (1, 1)
+    for account in made.info["targets"]:
+        assert account["attempts"] == 2 + sum(account["failures"].values())
+    with Image.open(stimuli / "sheet.png") as sheet:
+        assert np.asarray(sheet).std() > 50
+
+
+def test_controversial_gives_each_model_its_own_target(tmp_path):
+    models = ["digits/vgg", "digits/mlp"]
+    made = dr.synthesize(
+        "controversial", tmp_path / "set", models=models, targets="3:5,5:3", count=4
+    )
+    assert made.manifest["target_a"].tolist() == ["3", "3", "5", "5"]
+    assert scored_from_file(made, "digits/vgg", "target_a").min() > 0.9
+    assert scored_from_file(made, "digits/mlp", "target_b").min() > 0.9
+    assert set(made.manifest["guiding_model"]) == {"digits/vgg vs digits/mlp"}
+    assert len(dr.verify_set(made.folder)) == 4
+
+
+def test_several_models_vote_by_their_mean_probability(tmp_path):
+    models = ["digits/lenet", "digits/logistic"]
+    made = dr.synthesize("boundary", tmp_path / "set", models=models, targets=[(4, 9)], count=3)
+    mean = np.mean([scored_from_file(made, model, "target_a") for model in models], 0)
+    assert mean == pytest.approx(made.manifest["p_a"], abs=1e-5)
+    assert mean.min() > 0.4
+
+
+def test_the_seed_decides_every_byte(stimuli, tmp_path):
+    same, other = (
+        dr.synthesize("boundary", tmp_path / str(seed), count=6, targets="3:5,4:9,7:9", seed=seed)
+        for seed in (1, 2)
+    )
+    assert content(same.folder) == content(stimuli)
+    assert not set(other.manifest["id"]) & set(same.manifest["id"])
+
+
+def test_near_copies_are_refused_and_a_hopeless_pair_is_given_up(tmp_path):
+    guidance = Guidance(min_distance=0.9, patience=12)
+    made = dr.synthesize("boundary", tmp_path / "set", targets="4:9", count=5, settings=guidance)
+    (account,) = made.info["targets"]
+    assert (len(made), account["wanted"]) == (1, 5)
+    assert account["failures"]["near_copy"] > 0
+    assert 13 <= account["attempts"] <= 24
+
+
+def test_the_surrogate_can_reject_everything(tmp_path):
+    never = torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(784, 2))
+    torch.nn.init.normal_(never[1].weight, std=1e-4)
+    never[1].bias.data = torch.tensor([2.0, 0.0])
+    made = dr.synthesize(
+        "boundary",
+        tmp_path / "set",
+        targets="4:9",
+        surrogate=dr.Classifier(never.eval(), ["no", "yes"], (1, 28, 28)),
+        settings=Guidance(patience=6),
+    )
+    assert len(made) == 0
+    assert made.info["targets"][0]["failures"]["realism"] > 0
+
+
+def test_references_hold_the_images_near(tmp_path):
+    (tmp_path / "refs").mkdir()
+    fours = typical_digits(8)["4"]
+    for number, image in enumerate(fours):
+        write_png(tmp_path / "refs" / f"{number}.png", image)
+
+    def mean_distance(weight):
+        guidance = Guidance(reference_weight=weight, min_distance=0)
+        made = dr.synthesize(
+            "boundary",
+            tmp_path / str(weight),
+            images=tmp_path / "refs",
+            targets="4:9,3:5",
+            settings=guidance,
+        )
+        assert [(t["target_a"], t["attempts"]) for t in made.info["targets"]] == [("4", 8)]
+        own = fours[[int(name[0]) for name in made.manifest["reference"]]]
+        return distances(made.images(), own).diagonal().mean()
+
+    assert mean_distance(50) < min(0.2, 0.8 * mean_distance(0))
+
+
+def test_every_pair_is_the_default_and_counts_spread_evenly():
+    model = dr.load_model("digits/logistic")
+    pairs = resolve_pairs(None, model, model, ordered=False)
+    assert (len(pairs), len(resolve_pairs(None, model, model, ordered=True))) == (45, 90)
+    assert resolve_pairs("3, 5,8", model, model, ordered=False) == [
+        ("3", "5"),
+        ("3", "8"),
+        ("5", "8"),
+    ]
+    assert sorted(spread(100, pairs, 0).values()) == [2] * 35 + [3] * 10
+    assert list(spread(7, pairs, 0).values()) == [1] * 7
