@@ -31,7 +31,7 @@ from duckrabbit.stimuli.convert import convert_image, list_images
 from duckrabbit.stimuli.images import read_png, write_png
 from duckrabbit.synthesis.base.allocation import class_quotas
 from duckrabbit.synthesis.base.quota import next_attempts
-from duckrabbit.synthesis.base.source_images import Sources
+from duckrabbit.synthesis.base.source_images import SourceImages
 from duckrabbit.synthesis.gradients.pgd import random_pixels
 
 with warnings.catch_warnings(action="ignore"):
@@ -177,7 +177,7 @@ def planned(model, count, sources, seed):
 
 
 def noise(name, model, count, seed, momenta):
-    attempts, targets = planned(model, count, Sources.none(model), seed)
+    attempts, targets = planned(model, count, SourceImages.none(model), seed)
     seeds = [attempt.seed for attempt in attempts]
     case = Case(
         model, lambda: random_pixels(seeds, model.shape) / 255, targets, "linf", 255, 0.99, batch=8
@@ -188,7 +188,7 @@ def noise(name, model, count, seed, momenta):
 
 
 def perturb(name, model, folder, norm, epsilon, seed, momenta):
-    sources = Sources.in_folder(folder, model)
+    sources = SourceImages.in_folder(folder, model)
     attempts, targets = planned(model, None, sources, seed)
 
     def read():

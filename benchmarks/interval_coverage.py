@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from duckrabbit.analysis.data.condition_data import Condition
+from duckrabbit.analysis.data.condition_data import ConditionData
 from duckrabbit.analysis.inference.intervals import mean_interval
 from duckrabbit.analysis.inference.jackknife import Units, mean_of_rates
 from duckrabbit.analysis.measures.error_consistency import error_consistency
@@ -79,7 +79,7 @@ def observer_coverage(people, images, random):
 
     answers = (random.random((2, images)) < expit(ease)).ravel()
     models = table(*np.indices((2, images)).reshape(2, -1), answers)
-    condition = Condition(table(person, image, hits), models)
+    condition = ConditionData(table(person, image, hits), models)
     ranking = model_ranking(condition)
     human, gap, kappa = observer_truths()
     return (

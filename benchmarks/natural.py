@@ -25,7 +25,7 @@ from duckrabbit.models.base.classifier import to_images
 from duckrabbit.models.load_prior import load_prior
 from duckrabbit.stimuli.contact_sheet import contact_sheet
 from duckrabbit.synthesis.methods.diffusion.sampler import guided_sample
-from duckrabbit.synthesis.methods.diffusion.settings import Guidance
+from duckrabbit.synthesis.methods.diffusion.settings import DiffusionSettings
 
 PRIOR = "google/ddpm-cifar10-32"
 PAIRS = [("cat", "dog"), ("bird", "frog")]
@@ -71,7 +71,10 @@ def unguided(count: int) -> Sample:
 
     def make() -> np.ndarray:
         prior, batches = load_prior(PRIOR), np.array_split(np.arange(count), -(-count // 8))
-        made = [guided_sample(prior, indifferent, part.tolist(), Guidance()) for part in batches]
+        made = [
+            guided_sample(prior, indifferent, part.tolist(), DiffusionSettings())
+            for part in batches
+        ]
         return to_images(torch.cat(made))
 
     name = f"unguided-{count}"

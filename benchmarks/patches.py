@@ -14,7 +14,7 @@ import torch
 
 import duckrabbit as dr
 from duckrabbit.analysis.inference.intervals import exact_interval
-from duckrabbit.synthesis.base.source_images import Sources
+from duckrabbit.synthesis.base.source_images import SourceImages
 
 OUT = Path(__file__).parent / "out" / "patches"
 
@@ -23,7 +23,7 @@ def successes(name: str, model: dr.Classifier, photos: Path, **options) -> np.nd
     """Return the successes, the tries and the seconds of one set."""
     started = time.process_time()
     made = dr.synthesize("patch", OUT / name, models=model, images=photos, **options)
-    seconds, sources, won = time.process_time() - started, Sources.in_folder(photos, model), 0
+    seconds, sources, won = time.process_time() - started, SourceImages.in_folder(photos, model), 0
     for row, image in zip(made.manifest.itertuples(), made.images(), strict=True):
         confidence = model.probabilities(image[None])[0, model.labels.ids.index(row.target_a)]
         won += confidence > 0.75 and (image != sources[row.source]).any(2).mean() <= 0.02

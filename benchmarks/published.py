@@ -17,10 +17,10 @@ from torch.nn import functional
 from duckrabbit.models.base.device import CPU
 from duckrabbit.models.base.prior import Prior
 from duckrabbit.models.networks.architectures import vgg
-from duckrabbit.synthesis.base.cpu import computing, shards_at_once
+from duckrabbit.synthesis.base.cpu import shards_at_once, torch_threads
 from duckrabbit.synthesis.methods.diffusion.losses import uncertainty
 from duckrabbit.synthesis.methods.diffusion.sampler import guided_sample
-from duckrabbit.synthesis.methods.diffusion.settings import Guidance
+from duckrabbit.synthesis.methods.diffusion.settings import DiffusionSettings
 
 WIDTH, HEADS, BLOCKS, PATCH = 128, 8, 4, 2
 STEPS, REPEATS, STRENGTH = 50, 5, 0.1
@@ -82,10 +82,10 @@ def side_by_side(sample: Callable[[range], Tensor], batch: int) -> None:
     shares = shards_at_once(CPU, (1, 28, 28))
 
     def share(first: int) -> None:
-        with computing():
+        with torch_threads():
             sample(range(first, batch, shares))
 
-    with computing(), ThreadPoolExecutor(shares) as pool:
+    with torch_threads(), ThreadPoolExecutor(shares) as pool:
         list(pool.map(share, range(shares)))
 
 
@@ -100,7 +100,9 @@ def time_published() -> dict[str, float]:
         return uncertainty(log_p[:, 3], log_p[:, 5]), torch.zeros(len(rows))
 
     def seconds_each(batch: int, threaded: bool, steps: int) -> float:
-        settings = Guidance(steps=steps, repeats=REPEATS, strength=STRENGTH, finish_below=0)
+        settings = DiffusionSettings(
+            steps=steps, repeats=REPEATS, strength=STRENGTH, finish_below=0
+        )
         sample = partial(guided_sample, prior, objective, settings=settings)
         started = time.perf_counter()
         side_by_side(sample, batch) if threaded else sample(range(batch))

@@ -28,7 +28,7 @@ from duckrabbit.models.base.classifier import to_images, to_pixels
 from duckrabbit.stimuli.convert import list_images
 from duckrabbit.stimuli.images import read_png, write_png
 from duckrabbit.synthesis.base.job import Job
-from duckrabbit.synthesis.base.source_images import Sources
+from duckrabbit.synthesis.base.source_images import SourceImages
 from duckrabbit.synthesis.methods.jsma.method import JsmaMethod
 from duckrabbit.synthesis.methods.jsma.settings import JsmaSettings
 
@@ -42,7 +42,9 @@ SHARE, BUDGET = 0.145, 113
 
 
 def by_duckrabbit(model, pixels, targets, others):
-    job = Job(JsmaSettings(others=others), [model], Sources.none(model), None, None, 0, OUT, silent)
+    job = Job(
+        JsmaSettings(others=others), [model], SourceImages.none(model), None, None, 0, OUT, silent
+    )
     return JsmaMethod(job).attack(pixels, targets)[0]
 
 

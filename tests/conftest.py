@@ -1,14 +1,19 @@
+import random
 import shutil
 import signal
 from pathlib import Path
 
+import numpy as np
 import pytest
+import torch
 from helpers import edit
 from hypothesis import HealthCheck, settings
 from typer.testing import CliRunner
 
 import duckrabbit as dr
 from duckrabbit.cli.main import app
+from duckrabbit.datasets.sample import typical_digits
+from duckrabbit.stimuli.images import write_png
 
 # Property tests draw the same cases every time. For new ones: --hypothesis-profile search.
 settings.register_profile(
@@ -23,6 +28,24 @@ settings.register_profile(
     "search", settings.get_profile("seeded"), derandomize=False, max_examples=600
 )
 settings.load_profile("seeded")
+
+
+def seed_global_generators():
+    random.seed(0)
+    np.random.seed(0)  # noqa: NPY002 (some libraries draw from it)
+    torch.manual_seed(0)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_fixture_setup():
+    """Each fixture draws the same random numbers, whichever test is the first to ask for it."""
+    seed_global_generators()
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_call():
+    """Each test draws the same random numbers, whatever ran before it."""
+    seed_global_generators()
 
 
 @pytest.fixture(autouse=True)
@@ -82,3 +105,18 @@ def run(tmp_path, monkeypatch):
     return lambda *arguments: CliRunner().invoke(
         app, [str(argument) for argument in arguments], catch_exceptions=False
     )
+
+
+@pytest.fixture(scope="session")
+def two_of_each():
+    return typical_digits(2)
+
+
+@pytest.fixture
+def digits(two_of_each, tmp_path):
+    """A user's folder of twenty digits, as `3/0.png`."""
+    for label, images in two_of_each.items():
+        (tmp_path / "digits" / label).mkdir(parents=True)
+        for number, image in enumerate(images):
+            write_png(tmp_path / "digits" / label / f"{number}.png", image)
+    return tmp_path / "digits"

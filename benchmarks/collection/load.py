@@ -29,7 +29,7 @@ KINDS = ("answer", "image", "entry")
 # For comparison in the same run: on a signal, the server takes up the settings in a file.
 SWITCHES = """
 import json, pathlib, signal, sys, time, sqlalchemy
-from duckrabbit.collect.db import group_commit as commits
+from duckrabbit.collect.db import group_commit
 
 def switch(*_):
     global flush_s

@@ -10,7 +10,7 @@ from local_cluster import LocalCluster
 from PIL import Image
 
 import duckrabbit as dr
-from duckrabbit.alignment.methods import finetune as paper
+from duckrabbit.alignment.methods import finetune
 from duckrabbit.core.io.csv_files import read_text_table
 
 
@@ -119,7 +119,7 @@ def test_the_papers_recipe_learns_and_resumes_where_it_stopped(quick, answered, 
     answered = answered[answered["participant"].isin(["even0", "even1", "odd0"])]
     whole = quick(answered, "whole", **options).results
     assert whole["individual"]["nll"] < whole["group"]["nll"] < whole["base"]["nll"]
-    work = paper._Tuning.__call__
+    work = finetune._Tuning.__call__
 
     def stopping_once(self, item, seed):
         done.append(seed)
@@ -127,11 +127,11 @@ def test_the_papers_recipe_learns_and_resumes_where_it_stopped(quick, answered, 
             raise KeyboardInterrupt
         return work(self, item, seed)
 
-    monkeypatch.setattr(paper._Tuning, "__call__", stopping_once)
+    monkeypatch.setattr(finetune._Tuning, "__call__", stopping_once)
     with pytest.raises(KeyboardInterrupt, match="same command again"):
         quick(answered, **options)
     assert rounded(quick(answered, **options).results) == rounded(whole)
-    assert len(done) == paper.EPOCHS + 3 + 1
+    assert len(done) == finetune.EPOCHS + 3 + 1
 
 
 def test_people_who_are_alike_are_not_told_apart(quick, answered):

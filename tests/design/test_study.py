@@ -8,7 +8,7 @@ from visitors import configure
 
 import duckrabbit as dr
 from duckrabbit.design.config.load import read_study_file
-from duckrabbit.design.fingerprint import design_of
+from duckrabbit.design.fingerprint import design_fingerprint
 from duckrabbit.design.study import open_study
 
 DIGITS = '["0", "1", "2", "3", "4", "5", "6", "7", "8", "9"]'
@@ -124,10 +124,14 @@ def test_a_study_can_be_started_before_its_stimuli(tmp_path, stimuli):
 def test_the_fingerprint_follows_what_is_shown_but_not_the_pages_of_text(tmp_path):
     stimuli = make_set(tmp_path / "set", some_classes(5))
     study = dr.init_study("dujmovic-1", tmp_path / "study", stimuli=stimuli)
-    before = design_of(open_study(study))
+    before = design_fingerprint(open_study(study))
 
     def changed():
-        return [key for key, value in design_of(open_study(study)).items() if before[key] != value]
+        return [
+            key
+            for key, value in design_fingerprint(open_study(study)).items()
+            if before[key] != value
+        ]
 
     texts = {"foils": {"levels": {"random": {"instructions": "Hello"}}}}
     configure(

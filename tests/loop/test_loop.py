@@ -7,7 +7,7 @@ from filelock import FileLock
 from visitors import configure
 
 import duckrabbit as dr
-from duckrabbit.collect.db import participants as people
+from duckrabbit.collect.db import participants
 from duckrabbit.collect.manage import withdraw
 from duckrabbit.loop import pairing
 from duckrabbit.loop import participants as members
@@ -18,7 +18,7 @@ def answer_all(host, visitor, choice, *, attentive=True):
     """Answer what has been dealt, with one digit throughout, and return the session."""
     if visitor.id is None:
         visitor.consent()
-    record = host.do(people.read, visitor.id)
+    record = host.do(participants.read, visitor.id)
     for trial in record.trials[len(record.answers) :]:
         right = trial.catch and attentive
         place = int(trial.columns["true_label"]) + (not right) if trial.catch else choice
@@ -27,7 +27,7 @@ def answer_all(host, visitor, choice, *, attentive=True):
 
 
 def round_one(host, worker, visitor, choice, **how):
-    while len(host.do(people.read, visitor.id).answers if visitor.id else ()) < 13:
+    while len(host.do(participants.read, visitor.id).answers if visitor.id else ()) < 13:
         worker.step()
         session = answer_all(host, visitor, choice, **how)
     return session
@@ -102,7 +102,7 @@ def test_a_kill_before_the_deal_loses_nothing_and_doubles_nothing(running, monke
     visitors = [host.visitor() for _ in range(2)]
     for visitor, choice in zip(visitors, (4, 9), strict=True):
         assert "first of two parts" in answer_all(host, visitor, choice)["end"]["text"]
-    deal = people.deal
+    deal = participants.append_trials
 
     def killed_between_the_two(db, participant, trials):
         if participant == visitors[1].id:

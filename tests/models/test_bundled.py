@@ -12,7 +12,7 @@ from duckrabbit.models.load_prior import load_prior
 from duckrabbit.models.training.bundled.recipes import MAKERS
 from duckrabbit.stimuli.measures import count_strokes
 from duckrabbit.synthesis.methods.diffusion.sampler import guided_sample
-from duckrabbit.synthesis.methods.diffusion.settings import Guidance
+from duckrabbit.synthesis.methods.diffusion.settings import DiffusionSettings
 
 # BAM has no LeNet and no ensemble; they are held to its best figure and to its VGG's.
 FLOORS = {"vit": 0.972, "vgg": 0.982, "cornet": 0.989, "mlp": 0.983, "logistic": 0.927}
@@ -39,7 +39,7 @@ def test_everything_that_train_makes_is_shipped_within_12_mb():
 
 
 def test_the_prior_alone_draws_clear_digits_of_every_class():
-    settings = Guidance(steps=30, repeats=1, strength=0, finish_below=0)
+    settings = DiffusionSettings(steps=30, repeats=1, strength=0, finish_below=0)
     pixels = guided_sample(
         load_prior("digits/prior"), lambda x, rows: (x.sum((1, 2, 3)), rows), range(200), settings
     )

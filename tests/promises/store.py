@@ -1,4 +1,6 @@
-"""Write an example of each stored format: PYTHONPATH=tests/support python tests/promises/store.py FOLDER.
+"""Write an example of each stored format.
+
+    PYTHONPATH=tests/support python tests/promises/store.py FOLDER
 
 Run it into a new folder of `stored` whenever a format's version rises. The older folders never
 change. Every answer in them comes from a script, including those that the server took as people's.

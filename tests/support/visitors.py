@@ -10,8 +10,7 @@ import sqlalchemy as sql
 import yaml
 from starlette.testclient import TestClient
 
-from duckrabbit.collect.db import participants as people
-from duckrabbit.collect.db import schema
+from duckrabbit.collect.db import participants, schema
 from duckrabbit.collect.db.database import prepared
 from duckrabbit.collect.db.design_lock import adopt_design
 from duckrabbit.collect.db.engine import Access, transaction
@@ -72,13 +71,13 @@ class Host:
 
     def lapse(self, visitor):
         """Let a visitor's lease run out."""
-        self.do(people.update, visitor.id, lease_until=time.time() - 1)
+        self.do(participants.update, visitor.id, lease_until=time.time() - 1)
 
     def finish(self, visitor, *, attentive=True):
         """Answer every trial, the catch trials rightly or wrongly, and return the end page."""
         if visitor.id is None:
             visitor.consent()
-        for trial in self.do(people.read, visitor.id).trials:
+        for trial in self.do(participants.read, visitor.id).trials:
             right = trial.options.index(trial.columns["true_label"]) if trial.catch else 3
             visitor.answer(trial.number, right + (not attentive)).raise_for_status()
         return visitor.session()["end"]

@@ -10,8 +10,8 @@ import duckrabbit as dr
 from duckrabbit.datasets.sample import typical_digits
 from duckrabbit.stimuli.images import write_png
 from duckrabbit.stimuli.measures import distances
-from duckrabbit.synthesis.base.targets import resolve_pairs, spread
-from duckrabbit.synthesis.methods.diffusion.settings import Guidance
+from duckrabbit.synthesis.base.targets import resolve_pairs, split_evenly
+from duckrabbit.synthesis.methods.diffusion.settings import DiffusionSettings
 
 
 def scored_from_file(stimuli, model, column):
@@ -82,7 +82,7 @@ def test_the_seed_decides_every_byte(stimuli, tmp_path):
 
 
 def test_near_copies_are_refused_and_a_hopeless_pair_is_given_up(tmp_path):
-    guidance = Guidance(min_distance=0.9, patience=12)
+    guidance = DiffusionSettings(min_distance=0.9, patience=12)
     made = dr.synthesize("boundary", tmp_path / "set", targets="4:9", count=5, settings=guidance)
     (account,) = made.info["targets"]
     assert (len(made), account["wanted"]) == (1, 5)
@@ -99,7 +99,7 @@ def test_the_surrogate_can_reject_everything(tmp_path):
         tmp_path / "set",
         targets="4:9",
         surrogate=dr.Classifier(never.eval(), ["no", "yes"], (1, 28, 28)),
-        settings=Guidance(patience=6),
+        settings=DiffusionSettings(patience=6),
     )
     assert len(made) == 0
     assert made.info["targets"][0]["failures"]["realism"] > 0
@@ -112,7 +112,7 @@ def test_references_hold_the_images_near(tmp_path):
         write_png(tmp_path / "refs" / f"{number}.png", image)
 
     def mean_distance(weight):
-        guidance = Guidance(reference_weight=weight, min_distance=0)
+        guidance = DiffusionSettings(reference_weight=weight, min_distance=0)
         made = dr.synthesize(
             "boundary",
             tmp_path / str(weight),
@@ -136,5 +136,5 @@ def test_every_pair_is_the_default_and_counts_spread_evenly():
         ("3", "8"),
         ("5", "8"),
     ]
-    assert sorted(spread(100, pairs, 0).values()) == [2] * 35 + [3] * 10
-    assert list(spread(7, pairs, 0).values()) == [1] * 7
+    assert sorted(split_evenly(100, pairs, 0).values()) == [2] * 35 + [3] * 10
+    assert list(split_evenly(7, pairs, 0).values()) == [1] * 7

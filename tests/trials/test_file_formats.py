@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 import duckrabbit as dr
-from duckrabbit.core.io import header_rows as grid
-from duckrabbit.trials import file_formats as cells
+from duckrabbit.core.io import header_rows
+from duckrabbit.trials import file_formats
 
 TABLE = pd.DataFrame(
     {
@@ -91,7 +91,7 @@ def test_a_workbook_with_two_sheets_of_trials_needs_a_choice(tmp_path):
     assert len(dr.read_trials(tmp_path / "t.xlsx", reading=dr.Reading(sheet="main"))) == 1
 
 
-@pytest.mark.parametrize("suffix", [*cells.SUFFIXES, ".xls"])
+@pytest.mark.parametrize("suffix", [*file_formats.SUFFIXES, ".xls"])
 @pytest.mark.parametrize(
     "content", [b"", b"\x00\x01\xff junk", b'[{"participant": "p", "sti', b"PK\x03\x04"]
 )
@@ -103,13 +103,13 @@ def test_a_damaged_file_is_named(tmp_path, suffix, content):
 
 def test_a_file_beyond_the_limit_is_refused_unread(tmp_path):
     with (tmp_path / "huge.csv").open("wb") as file:
-        file.truncate(cells.MOST_BYTES + 1)
+        file.truncate(file_formats.MOST_BYTES + 1)
     with pytest.raises(dr.UserError, match=r"huge\.csv holds 1\.0 GB, and the limit"):
         dr.read_trials(tmp_path / "huge.csv")
 
 
 def test_too_many_rows_are_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(grid, "MOST_ROWS", 3)
+    monkeypatch.setattr(header_rows, "MOST_ROWS", 3)
     (tmp_path / "t.csv").write_bytes(csv().encode())
     with pytest.raises(dr.UserError, match="more than 3 rows"):
         dr.read_trials(tmp_path / "t.csv")

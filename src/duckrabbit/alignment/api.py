@@ -104,8 +104,8 @@ def align(
     networks = load_panel(panel if kind.uses_panel else (), material.base, material.labels)
     settings = {
         "method": method,
-        "model": load.identity(material.base),
-        "panel": [load.identity(each) for each in networks],
+        "model": load.describe_model(material.base),
+        "panel": [load.describe_model(each) for each in networks],
         "group_by": group_by,
         "test_share": test_share,
         "min_trials": min_trials,

@@ -10,7 +10,7 @@ import pandas as pd
 
 from duckrabbit.analysis import tables
 from duckrabbit.analysis.comparisons.compare import compare
-from duckrabbit.analysis.data.condition_data import Block, Condition, Lacking
+from duckrabbit.analysis.data.condition_data import Block, ConditionData, MissingData
 from duckrabbit.analysis.data.exclusions import Exclusions
 from duckrabbit.analysis.data.factors import resolve_factors
 from duckrabbit.analysis.data.prepare import ADDED, CHOICE, FREE, RANKING, prepare
@@ -21,28 +21,28 @@ from duckrabbit.analysis.measures.entropy import mean_entropy
 from duckrabbit.analysis.measures.error_consistency import error_consistency
 from duckrabbit.analysis.measures.guidance_outcomes import guidance_outcomes
 from duckrabbit.analysis.measures.label_rank import rank_summary
-from duckrabbit.analysis.measures.noise_ceiling import ceiling, model_ranking
+from duckrabbit.analysis.measures.noise_ceiling import model_ranking, noise_ceiling
 from duckrabbit.analysis.measures.pair_outcomes import pair_outcomes, steering_effects
 from duckrabbit.analysis.measures.pairwise_agreement import observer_matrix, pairwise_agreement
 from duckrabbit.analysis.measures.per_stimulus import per_stimulus
 from duckrabbit.analysis.measures.practice import practice_effect
 from duckrabbit.analysis.measures.shape_bias import shape_bias
-from duckrabbit.core.ordering import natural
+from duckrabbit.core.ordering import natural_key
 from duckrabbit.core.provenance import library_versions
-from duckrabbit.trials.clean import clean_trials, remarks_of
+from duckrabbit.trials.clean import clean_trials, reading_notes
 from duckrabbit.trials.columns import ANONYMOUS, KNOWN, SIMULATED
-from duckrabbit.trials.diagnostics import Origin, told
+from duckrabbit.trials.diagnostics import Origin, format_notes
 from duckrabbit.trials.labels import without_missing
 
 FORMAT_VERSION = 1
 
-STATISTICS: dict[str, Callable[[Condition], Any]] = {
+STATISTICS: dict[str, Callable[[ConditionData], Any]] = {
     "agreement": mean_agreement,
     "above_chance": above_chance,
     "per_stimulus": per_stimulus,
     "machine_label_rank": rank_summary,
     "pairwise": pairwise_agreement,
-    "ceiling": ceiling,
+    "ceiling": noise_ceiling,
     "model_ranking": model_ranking,
     "accuracy": accuracy,
     "error_consistency": error_consistency,
@@ -91,7 +91,11 @@ def analyze(
     Catch and practice trials count in no statistic. Nobody is excluded unless `exclusions` or the
     `excluded` column says so, and then the results are given both ways.
     """
-    origin, rules, read = Origin("The trial table"), exclusions or Exclusions(), remarks_of(trials)
+    origin, rules, read = (
+        Origin("The trial table"),
+        exclusions or Exclusions(),
+        reading_notes(trials),
+    )
     table = clean_trials(trials, origin)
     # Unless the caller keeps the table, its memory is free as soon as it has been prepared.
     del trials
@@ -110,7 +114,7 @@ def analyze(
 
     kept: dict[str, Block] = {}
     everyone, parts = {}, defaultdict(list)
-    for name in sorted(counted["group"].unique(), key=natural):
+    for name in sorted(counted["group"].unique(), key=natural_key):
         group = _rows(counted, counted["group"] == name)
         left = _rows(group, group["excluded"] == "")
         block, own = _condition(left if len(left) else group, models, _TABLES)
@@ -128,7 +132,7 @@ def analyze(
         "conditions": kept,
         **compared,
         "steering": steering_effects(included),
-        "notes": [*read.get("notes", ()), *told([origin]), *compared["notes"]],
+        "notes": [*read.get("notes", ()), *format_notes([origin]), *compared["notes"]],
         "exclusion_rules": {rule: v for rule, v in asdict(rules).items() if v not in (None, ())},
         "excluded": [
             {"participant": participant, "reason": reason}
@@ -151,9 +155,9 @@ def _rows(trials: pd.DataFrame, wanted: "pd.Series[bool]") -> pd.DataFrame:
 def _condition(
     trials: pd.DataFrame,
     models: pd.DataFrame,
-    wanted: Mapping[str, Callable[[Condition], pd.DataFrame]],
+    wanted: Mapping[str, Callable[[ConditionData], pd.DataFrame]],
 ) -> tuple[Block, dict[str, pd.DataFrame]]:
-    choices = Condition(_rows(trials, trials["task"] == CHOICE), models)
+    choices = ConditionData(_rows(trials, trials["task"] == CHOICE), models)
     anonymous = (trials["participant"] == ANONYMOUS).any()
     block: Block = {
         "kind": trials["kind"].iloc[0],
@@ -162,16 +166,16 @@ def _condition(
         "n_trials": len(trials),
         "n_missed": int((trials["response"] == "").sum()),
     }
-    offered = choices if len(choices.trials) else Condition(trials, models)
+    offered = choices if len(choices.trials) else ConditionData(trials, models)
     block["chance"] = chance(offered, np.ones(len(offered.trials), bool))
     lacking = {} if block["chance"] is not None else {"chance": "options"}
     own = {}
     for name, statistic in STATISTICS.items():
         try:
             if choices.trials.empty:
-                raise Lacking("forced choices")
+                raise MissingData("forced choices")
             block[name] = statistic(choices)
-        except Lacking as need:
+        except MissingData as need:
             lacking[name] = str(need)
     if len(choices.trials):
         own = {name: table(choices) for name, table in wanted.items()}

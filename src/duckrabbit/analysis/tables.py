@@ -5,8 +5,8 @@ from contextlib import suppress
 import numpy as np
 import pandas as pd
 
-from duckrabbit.analysis.data.condition_data import Condition, Lacking, matches
-from duckrabbit.analysis.data.exclusions import conduct
+from duckrabbit.analysis.data.condition_data import ConditionData, MissingData, matches
+from duckrabbit.analysis.data.exclusions import participant_summary
 from duckrabbit.analysis.data.prepare import CHOICE
 from duckrabbit.analysis.measures.entropy import entropy_bits
 from duckrabbit.analysis.measures.guidance_outcomes import stimulus_outcomes
@@ -17,13 +17,13 @@ from duckrabbit.trials.columns import ANONYMOUS
 _MEASURES = {"agreement": "machine_label", "accuracy": "true_label"}
 
 
-def stimulus_table(condition: Condition) -> pd.DataFrame:
+def stimulus_table(condition: ConditionData) -> pd.DataFrame:
     """Return a row a stimulus. A label or an outcome is empty where it has none, or several."""
     trials = condition.trials
     table = pd.DataFrame({"n": np.bincount(condition.units.stimulus)}, condition.stimuli)
     for name in ("machine_label", "true_label", "target_a", "target_b"):
         table[name] = _where_single(trials, name, table.index)
-    with suppress(Lacking):
+    with suppress(MissingData):
         table = table.join(stimulus_agreement(condition))
         table["machine_label_rank"] = machine_ranks(condition)["rank"]
     hits, scored = matches(trials, "true_label")
@@ -35,14 +35,14 @@ def stimulus_table(condition: Condition) -> pd.DataFrame:
     return table.sort_index().reset_index()
 
 
-def response_table(condition: Condition) -> pd.DataFrame:
+def response_table(condition: ConditionData) -> pd.DataFrame:
     """Return how often each stimulus got each label that it ever got."""
     counts = condition.counts.tocoo()
     columns = {"stimulus": condition.stimuli[counts.row], "response": condition.labels[counts.col]}
     return pd.DataFrame({**columns, "count": counts.data.astype(int)}).sort_values(list(columns))
 
 
-def rate_table(condition: Condition) -> pd.DataFrame:
+def rate_table(condition: ConditionData) -> pd.DataFrame:
     """Return each participant's agreement and accuracy in this condition."""
     return _rates(
         condition.trials[:0] if condition.anonymous else condition.trials, ["participant"]
@@ -53,7 +53,7 @@ def participant_table(trials: pd.DataFrame) -> pd.DataFrame:
     """Return a row a participant, excluded or not, over all of their conditions."""
     person = ["kind", "participant"]
     trials = trials.drop(columns=["stimulus", "partner"])[trials["participant"] != ANONYMOUS]
-    table = conduct(trials).join(
+    table = participant_summary(trials).join(
         _rates(trials[trials["counted"] & (trials["task"] == CHOICE)], person)
     )
     for name in ("flags", "excluded"):

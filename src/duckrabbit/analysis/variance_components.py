@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import optimize, special
 
-from duckrabbit.analysis.data.condition_data import Condition, Lacking
+from duckrabbit.analysis.data.condition_data import ConditionData, MissingData
 from duckrabbit.analysis.inference.intervals import Floats
 from duckrabbit.core.errors import UserError
 
@@ -27,10 +27,10 @@ def pilot_variation(trials: pd.DataFrame) -> dict[str, float]:
     Two answers to the same image covary by as much as the images' rates vary, and two answers of
     the same person by as much as the people's do.
     """
-    pilot = Condition(trials.reset_index(drop=True), trials[:0])
+    pilot = ConditionData(trials.reset_index(drop=True), trials[:0])
     try:
         hits, scored = pilot.scored("machine_label")
-    except Lacking:
+    except MissingData:
         raise UserError("The pilot has no machine_label. Name a model with --machine.") from None
     rate = float(hits[scored].mean())
     sums, counts = pilot.units.sums((hits - rate) * scored), pilot.units.sums(scored)

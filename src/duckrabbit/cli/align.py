@@ -6,14 +6,14 @@ from typing import Annotated
 
 import typer
 
-from duckrabbit.cli import reading_options as reading
+from duckrabbit.cli import reading_options
 from duckrabbit.cli.options import Cluster, Device, Effort, LabelMapName, Seed, Stimuli, TestShare
 from duckrabbit.cli.terminal import command_line, note, progress_bars, say
 
 
 def align(
     context: typer.Context,
-    trials: reading.Trials,
+    trials: reading_options.Trials,
     model: Annotated[str, typer.Option(help="The base model, such as digits/vgg.")],
     out: Annotated[Path, typer.Option(help="A new folder, for the models and their report.")],
     stimuli: Stimuli = None,
@@ -47,17 +47,17 @@ def align(
     seed: Seed = 0,
     device: Device = "auto",
     cluster: Cluster = None,
-    column: reading.Column = None,
-    where: reading.Where = None,
-    options: reading.Options = None,
-    recode: reading.Recode = None,
-    rt_unit: reading.RtUnit = None,
-    duplicates: reading.Duplicates = None,
-    sheet: reading.Sheet = None,
-    encoding: reading.Encoding = None,
-    file_format: reading.Format = None,
-    pool: reading.Pool = False,
-    same_participants: reading.SameParticipants = False,
+    column: reading_options.Column = None,
+    where: reading_options.Where = None,
+    options: reading_options.Options = None,
+    recode: reading_options.Recode = None,
+    rt_unit: reading_options.RtUnit = None,
+    duplicates: reading_options.Duplicates = None,
+    sheet: reading_options.Sheet = None,
+    encoding: reading_options.Encoding = None,
+    file_format: reading_options.Format = None,
+    pool: reading_options.Pool = False,
+    same_participants: reading_options.SameParticipants = False,
 ) -> None:
     """Fit a model to everybody's answers and one to each person's, and test them."""
     from duckrabbit.core.io.files import require_free_folder
@@ -67,7 +67,7 @@ def align(
     is_column = group_by is not None and re.fullmatch(r"[\w ]+", group_by)
     in_a_set = any((place / "set.json").is_file() for place in stimuli or ())
     keep = [str(group_by)] if is_column and not in_a_set else []
-    table = reading.read_inputs(trials, reading.as_asked(context.params, keep))
+    table = reading_options.read_inputs(trials, reading_options.as_asked(context.params, keep))
 
     from duckrabbit.alignment import api as run
     from duckrabbit.report.alignment import REPORT, findings

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from duckrabbit.cli import reading_options as reading
+from duckrabbit.cli import reading_options
 from duckrabbit.cli.options import Overwrite, Stimuli
 from duckrabbit.cli.summary import summarise
 from duckrabbit.cli.terminal import say
@@ -17,7 +17,7 @@ def _rule(text: str, metavar: str) -> Any:
 
 def analyze(
     context: typer.Context,
-    trials: reading.Trials,
+    trials: reading_options.Trials,
     out: Annotated[Path, typer.Option(help="The folder for report.html and results.json.")],
     machine: Annotated[
         str | None, typer.Option(help="The model observer whose answers are the machine's labels.")
@@ -27,17 +27,17 @@ def analyze(
     ] = None,
     stimuli: Stimuli = None,
     overwrite: Overwrite = False,
-    column: reading.Column = None,
-    where: reading.Where = None,
-    options: reading.Options = None,
-    recode: reading.Recode = None,
-    rt_unit: reading.RtUnit = None,
-    duplicates: reading.Duplicates = None,
-    sheet: reading.Sheet = None,
-    encoding: reading.Encoding = None,
-    file_format: reading.Format = None,
-    pool: reading.Pool = False,
-    same_participants: reading.SameParticipants = False,
+    column: reading_options.Column = None,
+    where: reading_options.Where = None,
+    options: reading_options.Options = None,
+    recode: reading_options.Recode = None,
+    rt_unit: reading_options.RtUnit = None,
+    duplicates: reading_options.Duplicates = None,
+    sheet: reading_options.Sheet = None,
+    encoding: reading_options.Encoding = None,
+    file_format: reading_options.Format = None,
+    pool: reading_options.Pool = False,
+    same_participants: reading_options.SameParticipants = False,
     min_trials: Annotated[int | None, _rule("Exclude those with fewer trials.", "N")] = None,
     min_median_rt: Annotated[
         float | None, _rule("Exclude those with a lower median time.", "MS")
@@ -66,7 +66,7 @@ def analyze(
         exclude=exclude or (),
     )
     analysis = results.analyze(
-        reading.read_inputs(trials, reading.as_asked(context.params, factor or [])),
+        reading_options.read_inputs(trials, reading_options.as_asked(context.params, factor or [])),
         machine=machine,
         factors=factor or (),
         exclusions=rules,

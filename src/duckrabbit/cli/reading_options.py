@@ -69,7 +69,7 @@ def as_asked(given: Mapping[str, Any], keep: list[str]) -> "Reading":
 
 def read_inputs(paths: list[Path], reading: "Reading") -> "pd.DataFrame":
     """Read files and folders of trials, and the databases of studies."""
-    from duckrabbit.trials.read import gather
+    from duckrabbit.trials.read import read_sources
 
     files, studies = [], {}
     for path in paths:
@@ -80,7 +80,7 @@ def read_inputs(paths: list[Path], reading: "Reading") -> "pd.DataFrame":
             studies[folder] = export_trials(folder)
         else:
             files.append(path)
-    return gather(files, reading, studies)
+    return read_sources(files, reading, studies)
 
 
 def _pairs(option: str, given: Mapping[str, Any], example: str) -> dict[str, list[str]]:

@@ -13,7 +13,7 @@ from typer.core import TyperGroup
 from duckrabbit.cli.options import Cluster, Device, LabelMapName, Models, NewSet, Resume, Seed
 from duckrabbit.cli.terminal import progress_bars, say, warn
 from duckrabbit.synthesis.base.settings import Settings
-from duckrabbit.synthesis.methods.diffusion.settings import Guidance
+from duckrabbit.synthesis.methods.diffusion.settings import DiffusionSettings
 from duckrabbit.synthesis.methods.registry import METHODS, settings_class
 
 if TYPE_CHECKING:
@@ -116,7 +116,7 @@ def _synth(
 def _command(method: str) -> Callable[..., None]:
     """Return `_synth` for one method, with the signature from which Typer makes its options."""
     kind = settings_class(method)
-    unused = {"method", "tuning", *(() if kind is Guidance else ("surrogate",))}
+    unused = {"method", "tuning", *(() if kind is DiffusionSettings else ("surrogate",))}
     parameters = [p for p in inspect.signature(_synth).parameters.values() if p.name not in unused]
     hints = get_type_hints(kind)
     shared = {setting.name for setting in fields(Settings)} - {"threshold"}

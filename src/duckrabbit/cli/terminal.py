@@ -1,4 +1,8 @@
-"""Messages and progress bars. Users' text is printed as it is, never read as markup."""
+"""Messages and progress bars. Users' text is printed as it is, never read as markup.
+
+Notes, warnings and errors come from the library with Python's names for arguments, and are printed
+with the flags in their place.
+"""
 
 import os
 import shlex
@@ -10,6 +14,7 @@ from pathlib import Path
 
 import typer
 
+from duckrabbit.core.arguments import as_flags
 from duckrabbit.core.progress import Progress
 
 
@@ -20,17 +25,17 @@ def say(message: str = "") -> None:
 
 def note(message: str) -> None:
     """Print something that was assumed on the user's behalf."""
-    typer.echo(f"{typer.style('Note:', bold=True)} {message}", err=True)
+    typer.echo(f"{typer.style('Note:', bold=True)} {as_flags(message)}", err=True)
 
 
 def warn(message: str) -> None:
     """Print something that the user should know, though the command goes on."""
-    typer.echo(f"{typer.style('Warning:', fg='yellow', bold=True)} {message}", err=True)
+    typer.echo(f"{typer.style('Warning:', fg='yellow', bold=True)} {as_flags(message)}", err=True)
 
 
 def fail(message: str) -> None:
     """Print why the command stopped."""
-    typer.echo(f"{typer.style('Error:', fg='red', bold=True)} {message}", err=True)
+    typer.echo(f"{typer.style('Error:', fg='red', bold=True)} {as_flags(message)}", err=True)
 
 
 def command_line(*arguments: object) -> str:

@@ -8,7 +8,7 @@ from statistics import fmean
 from duckrabbit.analysis.measures.guidance_outcomes import ENOUGH_ANSWERS
 from duckrabbit.collect.db.database import count_participants
 from duckrabbit.core.errors import UserError
-from duckrabbit.design.authoring.warnings import advice
+from duckrabbit.design.authoring.warnings import design_warnings
 from duckrabbit.design.conditions.condition import Condition
 from duckrabbit.design.study import Study, open_study
 from duckrabbit.design.trial_lists.pair_rounds import is_open
@@ -77,7 +77,7 @@ def check_study(study: str | Path) -> Design:
     lap = len(checked.cells) * max(each.stimuli / each.trials for each in conditions)
     lap = 1 if pairs else lap  # Everybody in a pair study starts from the same ones.
     sources = {item.source for item in checked.stimuli}
-    warnings = advice(checked)
+    warnings = design_warnings(checked)
     if minutes > _LONG_MINUTES and not any(trial.pause for trial in longest[1:]):
         warnings.append(f"{minutes:.0f} minutes pass without a break. Set order.break_every.")
     if (wanted := checked.file.recruit.participants) and wanted < lap:

@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 import sqlalchemy as sql
 
-from duckrabbit.collect.db import loop_files as derived
+from duckrabbit.collect.db import loop_files
 from duckrabbit.collect.db import participants as people
 from duckrabbit.collect.db.database import changing, find, prepared, snapshot
 from duckrabbit.collect.db.engine import Access, transaction
@@ -78,7 +78,7 @@ def withdraw(study: str | Path, ids: Sequence[str]) -> list[str]:
     with changing(folder := study_folder(study)) as db:
         gone = _for_each(db, ids, people.erase)
     for participant in gone:
-        derived.forget(folder / derived.LOOP, participant)
+        loop_files.delete_models_of(folder / loop_files.LOOP, participant)
     return gone
 
 

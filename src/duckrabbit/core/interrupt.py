@@ -1,9 +1,16 @@
-"""Ctrl-C, handled so that nothing is lost."""
+"""Stopping long work so that nothing is lost: Ctrl-C, and cancelling work on other threads."""
 
 import signal
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
+
+_CANCEL: ContextVar[threading.Event | None] = ContextVar("cancel", default=None)
+
+
+class Cancelled(BaseException):
+    """Ends work whose result is no longer wanted. Like Ctrl-C, `except Exception` lets it by."""
 
 
 @contextmanager
@@ -21,3 +28,23 @@ def uninterrupted() -> Iterator[None]:
         signal.signal(signal.SIGINT, signal.default_int_handler)
     if pressed:
         raise KeyboardInterrupt
+
+
+@contextmanager
+def cancelled_by(event: threading.Event) -> Iterator[None]:
+    """Within the block, `raise_if_cancelled` raises on this thread once `event` is set."""
+    token = _CANCEL.set(event)
+    try:
+        yield
+    finally:
+        _CANCEL.reset(token)
+
+
+def raise_if_cancelled() -> None:
+    """Stop here if this thread's work has been cancelled.
+
+    Ctrl-C reaches only the main thread, so work on any other thread must look for it. Every
+    forward pass of a `Classifier` does. A long loop that calls none must call this itself.
+    """
+    if (event := _CANCEL.get()) is not None and event.is_set():
+        raise Cancelled

@@ -1,5 +1,7 @@
 """What made a file."""
 
+import hashlib
+import json
 import platform
 from importlib import metadata
 
@@ -8,3 +10,8 @@ def library_versions(*packages: str) -> dict[str, str]:
     """Return the versions of Python, duckrabbit and the named packages, importing none."""
     versions = {name: metadata.version(name) for name in ("duckrabbit", *packages)}
     return {"python": platform.python_version(), **versions}
+
+
+def short_hash(values: object) -> str:
+    """Return a short hash of JSON values."""
+    return hashlib.sha256(json.dumps(values).encode()).hexdigest()[:16]

@@ -5,7 +5,7 @@ from typing import Any
 
 from duckrabbit.core.errors import UserError
 from duckrabbit.models.base.classifier import Classifier
-from duckrabbit.models.base.label_map import LabelMap, Pooled
+from duckrabbit.models.base.label_map import GroupedClassifier, LabelMap
 from duckrabbit.models.io.folder import weights_hash
 from duckrabbit.models.load import Model, load_model, load_models, split_function
 from duckrabbit.stimuli.stimulus_set import StimulusSet
@@ -22,9 +22,9 @@ def model_finder(
 
     def find(entry: Entry) -> Classifier:
         model = at_hand.get(entry["weights_sha256"]) or _from_source(stimuli, entry)
-        if "label_map" not in entry or isinstance(model, Pooled):
+        if "label_map" not in entry or isinstance(model, GroupedClassifier):
             return model
-        return Pooled(model, LabelMap(**entry["label_map"]))
+        return GroupedClassifier(model, LabelMap(**entry["label_map"]))
 
     return find
 

@@ -18,7 +18,7 @@ from duckrabbit.models.base.class_names import label_of_folder, resolve_class
 from duckrabbit.models.base.classifier import Classifier
 from duckrabbit.models.base.device import choose_device
 from duckrabbit.models.base.label_map import LabelMap
-from duckrabbit.models.device_wrapper import place_models
+from duckrabbit.models.device_wrapper import models_on_device
 from duckrabbit.stimuli.convert import (
     Framing,
     Size,
@@ -95,7 +95,7 @@ def import_images(
             "acceptance": None,
         }
         stimuli = StimulusSet(scratch, pd.DataFrame(rows.values()).fillna(""), info)
-        scored = score_files(stimuli, place_models(loaded, device)[0], progress)
+        scored = score_files(stimuli, models_on_device(loaded, device)[0], progress)
         if loaded and "machine_label" not in stimuli.manifest:
             stimuli = with_machine_labels(stimuli, loaded, scored)
         finish_set(scratch, stimuli.manifest, scored, stimuli.info)

@@ -12,6 +12,7 @@ from duckrabbit.core.interrupt import uninterrupted
 from duckrabbit.core.parallel.cluster import Scheduler
 from duckrabbit.core.parallel.resume import resumable
 from duckrabbit.core.progress import Progress, silent
+from duckrabbit.core.provenance import short_hash
 from duckrabbit.curation.score_shards import score_in_shards
 from duckrabbit.models import load
 from duckrabbit.models.base.classifier import Classifier
@@ -23,7 +24,6 @@ from duckrabbit.stimuli.stimulus_set import RESTORE, StimulusSet, open_set, requ
 from duckrabbit.stimuli.write import write_tables
 from duckrabbit.synthesis.base.criterion import Criterion, Floats
 from duckrabbit.synthesis.engine.load_inputs import AUTO
-from duckrabbit.synthesis.engine.request import digest
 
 _BYTES_AT_ONCE = 5_000_000
 
@@ -63,11 +63,11 @@ def score_set(
                 )
     run = {"models": [load.fingerprint(model) for model in loaded]}
     # Named for the models, so that runs with others can go on beside this one.
-    kept = stimuli.folder / f"scoring-{digest(run)}.resume"
+    kept = stimuli.folder / f"scoring-{short_hash(run)}.resume"
     with resumable(kept, run):
         hashes = stimuli.manifest["sha256"]
         shards = (
-            (f"shard-{rows.start:06}-{digest(list(hashes[rows]))}", images)
+            (f"shard-{rows.start:06}-{short_hash(list(hashes[rows]))}", images)
             for rows, images in in_batches(stimuli)
         )
         with closing(score_in_shards(shards, loaded, kept, device, cluster)) as parts:
@@ -124,7 +124,7 @@ def _gathered(
         if not np.isfinite(table).all():
             file = stimuli.manifest["file"][int(np.isfinite(table).all(1).argmin())]
             raise UserError(f"The model {model.name} returns NaN for {file}. Check the model.")
-        found.append(Scores(load.identity(model), model.labels, table))
+        found.append(Scores(load.describe_model(model), model.labels, table))
     return found
 
 

@@ -17,11 +17,11 @@ from duckrabbit.core.parallel.shards import Shards
 from duckrabbit.models import load
 from duckrabbit.models.base.classifier import Classifier
 from duckrabbit.models.base.device import CPU
-from duckrabbit.models.base.label_map import LabelMap, Pooled
-from duckrabbit.models.device_wrapper import place_models
+from duckrabbit.models.base.label_map import GroupedClassifier, LabelMap
+from duckrabbit.models.device_wrapper import models_on_device
+from duckrabbit.models.load import model_source
 from duckrabbit.stimuli.images import Images
-from duckrabbit.synthesis.base.cpu import computing, shards_at_once
-from duckrabbit.synthesis.engine.request import source_of
+from duckrabbit.synthesis.base.cpu import shards_at_once, torch_threads
 
 
 def score_in_shards(
@@ -34,17 +34,17 @@ def score_in_shards(
     """Yield, for each named batch of images, every model's probabilities."""
     work: Work
     if cluster is None:
-        placed, chosen = place_models(models, device)
+        placed, chosen = models_on_device(models, device)
         work = partial(_score, placed)
     else:
         work, chosen = _OnWorker(list(map(_Known.of, models)), device), CPU
     at_once = shards_at_once(chosen, models[0].shape)
-    with computing(), Shards(work, folder, cluster=cluster, threads=at_once) as runner:
+    with torch_threads(), Shards(work, folder, cluster=cluster, threads=at_once) as runner:
         yield from runner.map(shards)
 
 
 def _score(models: Sequence[Classifier], images: Images, _seed: int) -> list[NDArray[np.float64]]:
-    with computing():
+    with torch_threads():
         return [model.probabilities(images) for model in models]
 
 
@@ -58,8 +58,8 @@ class _Known:
 
     @classmethod
     def of(cls, model: Classifier) -> "_Known":
-        labels = model.label_map if isinstance(model, Pooled) else None
-        return cls(source_of(model), labels, load.fingerprint(model))
+        labels = model.label_map if isinstance(model, GroupedClassifier) else None
+        return cls(model_source(model), labels, load.fingerprint(model))
 
     def load(self) -> Classifier:
         model = load.load_model(self.source, shape=self.fingerprint["shape"], labels=self.labels)
@@ -79,7 +79,9 @@ class _OnWorker:
         with self._lock:
             if not self._models:
                 try:
-                    self._models = place_models([k.load() for k in self._known], self._device)[0]
+                    self._models = models_on_device([k.load() for k in self._known], self._device)[
+                        0
+                    ]
                 except UserError as error:
                     raise UserError(f"On a worker of the cluster: {error}") from None
         return _score(self._models, images, seed)

@@ -15,7 +15,7 @@ _OF_PAIRS = ("one_sitting", "batch", "stimuli", "controls", "show_differences")
 _FACTS = ("machine_label", "true_label", "target_a", "target_b")
 
 
-def design_of(study: Study) -> dict[str, Any]:
+def design_fingerprint(study: Study) -> dict[str, Any]:
     """Return, as JSON under readable names, all that decides what a participant is shown.
 
     The pages of text, the exclusion rules and the recruiting are not part of it.

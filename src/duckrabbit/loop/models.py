@@ -12,7 +12,7 @@ from duckrabbit.alignment.active_learning import most_revealing
 from duckrabbit.alignment.data.choices import Choices
 from duckrabbit.alignment.data.images import read_images
 from duckrabbit.alignment.data.load_networks import AUTO, load_base, load_panel
-from duckrabbit.alignment.methods import empirical_bayes as hierarchy
+from duckrabbit.alignment.methods import empirical_bayes
 from duckrabbit.alignment.methods.extract_features import Look, Seen, senses_of
 from duckrabbit.alignment.methods.hierarchical import PEOPLE_AT_ONCE
 from duckrabbit.alignment.methods.pca import cues_of, fit_basis
@@ -77,7 +77,9 @@ class Population:
         senses.cpu()
         basis = earlier.basis if earlier else fit_basis(seen, torch.arange(len(images)))
         self._cues = cues = cues_of(basis, seen)
-        guess = hierarchy.first_guess(cues.around(cues.logits, hierarchy.personal_features(cues)))
+        guess = empirical_bayes.first_guess(
+            cues.around(cues.logits, empirical_bayes.personal_features(cues))
+        )
         network = earlier or GroupNet(senses, basis, torch.zeros(sum(cues.sizes)), guess)
         self._start, self._fixed = Group(network, network.personal(cues)), earlier is not None
         self._groups: dict[str, Group] = {}
@@ -117,10 +119,10 @@ class Population:
 
     def refit(self, kind: str, everybody: Sequence[Choices]) -> None:
         """Fit the group to all who have finished round one. Each `kind` has a group of its own."""
-        start, fold = self._start.network, torch.arange(len(self.pool)) % hierarchy.FOLDS
-        fit = hierarchy.fit_group(self._cues, Choices.joined(everybody), fold, None)
+        start, fold = self._start.network, torch.arange(len(self.pool)) % empirical_bayes.FOLDS
+        fit = empirical_bayes.fit_group(self._cues, Choices.joined(everybody), fold, None)
         cues = self._cues.around(fit.logits, self._start.cues.features.shape[1])
-        spread = hierarchy.fit_spread(cues, everybody[-PEOPLE_AT_ONCE:])
+        spread = empirical_bayes.fit_spread(cues, everybody[-PEOPLE_AT_ONCE:])
         network = GroupNet(start.senses, start.basis, fit.weights, spread)
         self._groups[kind] = Group(network, cues, len(everybody))
 
@@ -129,15 +131,15 @@ class Population:
         group = self._group(kind)
         spread = group.network.people
         if not (self._fixed or group.people):
-            spread = hierarchy.fit_spread(group.cues, people)
-        return hierarchy.fit_people(group.cues, people, spread)
+            spread = empirical_bayes.fit_spread(group.cues, people)
+        return empirical_bayes.fit_people(group.cues, people, spread)
 
     def next_stimuli(self, kind: str, record: Record, count: int) -> list[Item]:
         """Return the stimuli that would reveal most about somebody who is in round one."""
         group, answers = self._group(kind), self.choices(record)
         spread, shown = group.network.people, torch.zeros(len(self.pool), dtype=torch.bool)
         shown[[self._places[trial.stimulus] for trial in record.trials if is_open(trial)]] = True
-        person = hierarchy.fit_people(group.cues, [answers], spread)[0] if answers else spread
+        person = empirical_bayes.fit_people(group.cues, [answers], spread)[0] if answers else spread
         return [self.pool[n] for n in most_revealing(group.cues, spread, person.mean, shown, count)]
 
     def disagreement(self, kind: str, people: Sequence[Choices]) -> Tensor:

@@ -81,7 +81,7 @@ class Members:
     def deal_batch(self, member: Member, trials: Sequence[Trial]) -> None:
         with transaction(self._engine, Access.ALONE) as db:
             if _unchanged(db, member):
-                people.deal(db, member.id, trials)
+                people.append_trials(db, member.id, trials)
 
     def deal_round_two(
         self, lists: Mapping[Member, Sequence[Trial]], shown: Sequence[Item]
@@ -97,7 +97,7 @@ class Members:
                 return False
             db.execute(insert_new(db.dialect.name, items), files)
             for member, partner in zip(lists, reversed(list(lists)), strict=True):
-                people.deal(db, member.id, lists[member])
+                people.append_trials(db, member.id, lists[member])
                 waiting = {"lease_until": lease_end(self._study)} if member.planned else {}
                 people.update(db, member.id, partner=partner.id, planned=None, **waiting)
         return True

@@ -14,8 +14,8 @@ from duckrabbit.collect.db.engine import Access, transaction
 from duckrabbit.collect.db.keys import Keys
 from duckrabbit.collect.export.trials import stored_trials
 from duckrabbit.collect.recruiters import recruiter_for
-from duckrabbit.collect.server.enrolment import Admission, Visit
-from duckrabbit.collect.server.responses import Store
+from duckrabbit.collect.server.enrolment import Enrolment, Visit
+from duckrabbit.collect.server.responses import ResponseStore
 from duckrabbit.core.errors import UserError
 from duckrabbit.core.io.files import require_free_folder
 from duckrabbit.core.progress import Progress, silent
@@ -77,7 +77,7 @@ class _Room:
 
     def __init__(self, study: Study, engine: sql.Engine, seed: int, in_hand: int) -> None:
         self._study, self._engine, self._seed, self._in_hand = study, engine, seed, in_hand
-        self._store = Store(study, engine.name)
+        self._store = ResponseStore(study, engine.name)
         self._seats: dict[str, Observer] = {}
         self._totals: dict[str, int] = {}
 
@@ -89,7 +89,7 @@ class _Room:
         with transaction(self._engine, Access.ALONE) as db:
             adopt_design(db, self._study)
             keys = Keys.of(db)
-            admission = Admission(self._study, recruiter_for(self._study.file), keys)
+            admission = Enrolment(self._study, recruiter_for(self._study.file), keys)
             for seat, observer in enumerate(observers):
                 visit = Visit(str(seat), {"simulated": "1", "preview": keys.preview}, None)
                 self._seats[str(admission.enrol(db, visit).participant)] = observer

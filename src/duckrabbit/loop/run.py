@@ -8,8 +8,7 @@ from pathlib import Path
 import sqlalchemy as sql
 from filelock import FileLock, Timeout
 
-from duckrabbit.collect.db import loop_files as derived
-from duckrabbit.collect.db import schema
+from duckrabbit.collect.db import loop_files, schema
 from duckrabbit.collect.db.database import prepared
 from duckrabbit.collect.db.design_lock import require_same_design, stored_form
 from duckrabbit.collect.db.engine import Access, transaction
@@ -40,7 +39,7 @@ def run_loop(
     """
     checked = open_study(study)
     settings_of(checked)
-    folder = checked.folder / derived.LOOP
+    folder = checked.folder / loop_files.LOOP
     with prepared(checked.folder, checked.file.hosting.database) as engine, _alone(folder):
         with transaction(engine, Access.READ) as db:
             require_same_design(db, checked)
@@ -89,7 +88,7 @@ class _Watch:
         everybody = self._worker.members.everybody()
         if not any(member.partner and member.answered for member in everybody):
             return None
-        out = self._study.folder / derived.LOOP / derived.REPORT
+        out = self._study.folder / loop_files.LOOP / loop_files.REPORT
         origin = self._worker.population.origin()
         write_outcome(export_trials(self._study.folder), everybody, origin, out)
         return out / REPORT

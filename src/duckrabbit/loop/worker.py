@@ -8,7 +8,7 @@ from pathlib import Path
 import sqlalchemy as sql
 
 from duckrabbit.alignment.data.choices import Choices
-from duckrabbit.collect.db import loop_files as derived
+from duckrabbit.collect.db import loop_files
 from duckrabbit.core.errors import UserError
 from duckrabbit.core.progress import Progress
 from duckrabbit.design.conditions.items import Item
@@ -16,7 +16,7 @@ from duckrabbit.design.config.pair_rounds import Pairs
 from duckrabbit.design.config.schema import FILE_NAME
 from duckrabbit.design.protocol.to_table import exclusion_reason
 from duckrabbit.design.study import Study
-from duckrabbit.design.trial_lists import pair_rounds as rounds
+from duckrabbit.design.trial_lists import pair_rounds
 from duckrabbit.design.trial_lists.sequence import plan_trials
 from duckrabbit.loop import pairing
 from duckrabbit.loop.models import Population, beside
@@ -56,7 +56,7 @@ class Worker:
         self._given = self._read_given()
         self.members = Members(study, engine)
         self.population = Population(
-            study, self._pairs, folder / derived.MODELS, choose_device(device), progress
+            study, self._pairs, folder / loop_files.MODELS, choose_device(device), progress
         )
         prior = self._pairs.prior
         self._options = {
@@ -78,7 +78,7 @@ class Worker:
         for member in everybody:
             if member.withdrawn_at and member.id not in self._forgotten:
                 # The server did so too, but this loop may have been writing at that moment.
-                derived.forget(self._folder, member.id)
+                loop_files.delete_models_of(self._folder, member.id)
                 self.population.forget_groups()
                 self._forgotten.add(member.id)
         busy = self._feed(everybody)
@@ -100,10 +100,10 @@ class Worker:
             if member.total < len(self._plan(member.slot))
         ]
         for member in hungry:
-            batch = rounds.next_batch(self._plan(member.slot), member.total, size)
-            record, count = self.members.record(member), sum(map(rounds.is_open, batch))
+            batch = pair_rounds.next_batch(self._plan(member.slot), member.total, size)
+            record, count = self.members.record(member), sum(map(pair_rounds.is_open, batch))
             chosen = self.population.next_stimuli(member.kind, record, count)
-            trials = rounds.with_stimuli(self._study, member.slot, batch, chosen)
+            trials = pair_rounds.with_stimuli(self._study, member.slot, batch, chosen)
             self.members.deal_batch(member, trials)
         return bool(hungry)
 
@@ -180,7 +180,7 @@ class Worker:
             )
             return False
         lists = {
-            member: rounds.round_two(self._study, member.slot, member.total, partner.id, own)
+            member: pair_rounds.round_two(self._study, member.slot, member.total, partner.id, own)
             for member, partner, own in zip(pair, pair[::-1], aimed, strict=True)
         }
         if self.members.deal_round_two(lists, [each.item for each in aimed[0]]):
@@ -194,7 +194,9 @@ class Worker:
             )
         return True
 
-    def _stimuli_for(self, first: Member, second: Member) -> list[list[rounds.Aimed]]:
+    def _stimuli_for(
+        self, first: Member, second: Member
+    ) -> list[list[pair_rounds.TargetedStimulus]]:
         """Return what each of the two is to see, and their target in each."""
         population, kind, name = self.population, first.kind, f"{first.id}+{second.id}"
         answers = [own for member in (first, second) if (own := self._answers[member.id])]
@@ -213,7 +215,7 @@ class Worker:
             strangers = [f"made-up-{first.slot}-{second.slot}-{side}" for side in "ab"]
             models = [population.write(kind, s, population.made_up(kind, s), 0) for s in strangers]
             controls = self._make(models, pairs.controls, folder / "control")
-        return [rounds.aimed_at(place, steered, controls) for place in (0, 1)]
+        return [pair_rounds.targeted_stimuli(place, steered, controls) for place in (0, 1)]
 
     def _make(self, models: Sequence[Path], count: int, folder: Path) -> list[Item]:
         return controversial_items(self._study, models, count, folder, **self._options)

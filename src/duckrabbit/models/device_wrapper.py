@@ -29,13 +29,13 @@ _CURE = "Pass --device cpu."
 _ORIGINALS: WeakKeyDictionary[Classifier, Classifier] = WeakKeyDictionary()
 
 
-def place_models(
+def models_on_device(
     models: list[Classifier], asked: str, *, gradients: bool = False
 ) -> tuple[list[Classifier], torch.device]:
     """Return the models on the device asked for. `auto` takes the CPU if one fails elsewhere."""
     device = choose_device(asked)
     try:
-        return [placed(model, device, gradients=gradients) for model in models], device
+        return [copy_to_device(model, device, gradients=gradients) for model in models], device
     except UserError as error:
         if asked != "auto":
             raise
@@ -44,7 +44,9 @@ def place_models(
         return models, CPU
 
 
-def placed(model: Classifier, device: torch.device, *, gradients: bool = False) -> Classifier:
+def copy_to_device(
+    model: Classifier, device: torch.device, *, gradients: bool = False
+) -> Classifier:
     """Return a copy that computes on `device`, once a trial shows that it answers as the model."""
     if device == CPU:
         return model
@@ -67,7 +69,7 @@ def placed(model: Classifier, device: torch.device, *, gradients: bool = False) 
     return copy
 
 
-def original(model: Classifier) -> Classifier:
+def cpu_original(model: Classifier) -> Classifier:
     """Return the model on the CPU of which this one is the `placed` copy, or else itself."""
     return _ORIGINALS.get(model, model)
 

@@ -12,8 +12,8 @@ from duckrabbit.core.errors import UserError, suggest
 from duckrabbit.core.provenance import library_versions
 from duckrabbit.models.aligned.folder import KINDS, read_aligned
 from duckrabbit.models.base.classifier import Classifier
-from duckrabbit.models.base.ensemble import vote
-from duckrabbit.models.base.label_map import LabelMap, Pooled
+from duckrabbit.models.base.ensemble import as_ensemble
+from duckrabbit.models.base.label_map import GroupedClassifier, LabelMap
 from duckrabbit.models.base.label_map_file import read_label_map
 from duckrabbit.models.base.prior import Prior
 from duckrabbit.models.base.validate import (
@@ -45,7 +45,9 @@ def load_model(
     given images of `shape`, (channels, height, width), or of the first usual shape that it takes.
     `labels` is a label map: a built-in name, a file or a `LabelMap`.
     """
-    return vote(load_models(as_list(model), USUAL_SHAPES if shape is None else [shape], labels))
+    return as_ensemble(
+        load_models(as_list(model), USUAL_SHAPES if shape is None else [shape], labels)
+    )
 
 
 def load_models(
@@ -66,7 +68,9 @@ def load_models(
             if earlier.name == model.name:  # Scores are stored by name.
                 model.name = f"{model.name} ({number})"
         loaded.append(model)
-    return loaded if label_map is None else [Pooled(model, label_map) for model in loaded]
+    return (
+        loaded if label_map is None else [GroupedClassifier(model, label_map) for model in loaded]
+    )
 
 
 def as_list(models: Model | Sequence[Model]) -> list[Model]:
@@ -119,9 +123,19 @@ def bundled_names() -> list[str]:
     return sorted(card.parent.relative_to(BUNDLED).as_posix() for card in BUNDLED.rglob(CARD))
 
 
-def identity(model: Classifier | Prior) -> dict[str, Any]:
+def describe_model(model: Classifier | Prior) -> dict[str, Any]:
     """Return what a stored file needs in order to find and recognise this model again."""
     return {"name": model.name, "source": model.source, **fingerprint(model)}
+
+
+def model_source(model: Classifier) -> str:
+    """Return the MODEL text from which a worker loads this model."""
+    if model.source is None:
+        raise UserError(
+            f"The model {model.name} exists only in this process, so a cluster's workers cannot "
+            "load it. Give it as file.py:function, in a place that they can read."
+        )
+    return model.source
 
 
 def fingerprint(model: Classifier | Prior) -> dict[str, Any]:
@@ -129,7 +143,7 @@ def fingerprint(model: Classifier | Prior) -> dict[str, Any]:
     found: dict[str, Any] = {"weights_sha256": weights_hash(model)}
     if isinstance(model, Classifier):
         found["shape"] = list(model.shape)
-    if isinstance(model, Pooled):
+    if isinstance(model, GroupedClassifier):
         found["label_map"] = model.label_map.stored()
     return found
 

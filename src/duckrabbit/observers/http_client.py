@@ -15,7 +15,7 @@ import httpx
 
 from duckrabbit.core.errors import UserError
 from duckrabbit.design.conditions.items import Item
-from duckrabbit.design.protocol.payloads import shown
+from duckrabbit.design.protocol.payloads import trial_payload
 from duckrabbit.design.study import Study
 from duckrabbit.design.trial_lists.sequence import plan_trials
 from duckrabbit.design.trial_lists.trial import Trial
@@ -45,7 +45,7 @@ class Visitor:
         with self._browser() as client:
             session = self._state(client, "PUT", json={"link": self._link})
             trials = plan_trials(self._study, session["slot"])
-            self._require_same(session["remaining"] == [shown(trial) for trial in trials])
+            self._require_same(session["remaining"] == [trial_payload(trial) for trial in trials])
             bodies = answer(session["slot"], trials)
             for trial in trials:
                 for place, image in enumerate(trial.images):

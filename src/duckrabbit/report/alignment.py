@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 from markupsafe import Markup
 
-from duckrabbit.report import number_format as words
+from duckrabbit.report import number_format
 from duckrabbit.report.estimates import Block
 from duckrabbit.report.figures import alignment as figures
 from duckrabbit.report.figures.canvas import Gallery
@@ -71,8 +71,8 @@ def findings(results: Block) -> list[Markup]:
             ).format(
                 control["n_own_better"],
                 counted(control["n_participants"], noun),
-                words.fine(control["gain"]["nll"]),
-                words.interval(ends, "fine"),
+                number_format.fine(control["gain"]["nll"]),
+                number_format.interval(ends, "fine"),
                 verdict,
             )
         )
@@ -102,4 +102,4 @@ def _levels(results: Block) -> list[str]:
 
 
 def _noun(results: Block) -> str:
-    return words.noun(SIMULATED if results["simulated"] else HUMAN)
+    return number_format.noun(SIMULATED if results["simulated"] else HUMAN)

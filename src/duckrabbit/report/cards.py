@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from duckrabbit.core.ordering import natural
+from duckrabbit.core.ordering import natural_key
 from duckrabbit.report.figures.stimuli import evenly
 from duckrabbit.report.thumbnails import Pictures
 
@@ -33,7 +33,7 @@ def stimulus_cards(
     for card in cards:
         given, targets = counts[card["stimulus"]], (card["target_a"], card["target_b"])
         marked = {*targets, card["machine_label"]} - {""}
-        labels = sorted({*given, *marked, *(everywhere if upright else ())}, key=natural)
+        labels = sorted({*given, *marked, *(everywhere if upright else ())}, key=natural_key)
         ranked = [label for label, _ in Counter(dict.fromkeys(labels, 0) | given).most_common()]
         kept = [*marked, *(label for label in ranked if label not in marked)][:MOST_BARS]
         card["upright"] = upright

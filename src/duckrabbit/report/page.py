@@ -8,9 +8,7 @@ import jinja2
 
 from duckrabbit.analysis.api import Analysis
 from duckrabbit.analysis.data.factors import ALL
-from duckrabbit.report import apa
-from duckrabbit.report import figure_list as plates
-from duckrabbit.report import number_format as words
+from duckrabbit.report import apa, figure_list, number_format
 from duckrabbit.report.cards import in_order, participant_cards, records, stimulus_cards
 from duckrabbit.report.estimates import Block, estimate_rows
 from duckrabbit.report.figures.canvas import Gallery
@@ -35,7 +33,7 @@ def render(analysis: Analysis, pictures: Pictures, gallery: Gallery, files: Iter
         cells = [cell for cell in results["cells"] if cell["kind"] == kind]
         if "rates" in analysis.tables:
             figures += _drawn(
-                plates.overview(own, analysis.tables["rates"], cells), ALL, kind, gallery
+                figure_list.overview(own, analysis.tables["rates"], cells), ALL, kind, gallery
             )
     sections = []
     for place, (name, block) in enumerate(blocks.items()):
@@ -46,7 +44,7 @@ def render(analysis: Analysis, pictures: Pictures, gallery: Gallery, files: Iter
             tables.pop("stimuli", None)
         if place < MOST_ILLUSTRATED_CONDITIONS:
             figures += _drawn(
-                plates.of_condition(block, tables, pictures), name, block["kind"], gallery
+                figure_list.of_condition(block, tables, pictures), name, block["kind"], gallery
             )
         section = _section(block, tables, pictures, MOST_CARDS // len(blocks))
         sections.append(
@@ -73,7 +71,7 @@ def render(analysis: Analysis, pictures: Pictures, gallery: Gallery, files: Iter
 
 
 def _drawn(
-    wanted: Iterable[plates.Plate], condition: str, kind: str, gallery: Gallery
+    wanted: Iterable[figure_list.Plate], condition: str, kind: str, gallery: Gallery
 ) -> list[dict[str, str]]:
     title, simulated = "" if condition == ALL else condition, kind == SIMULATED
     return [
@@ -83,7 +81,9 @@ def _drawn(
     ]
 
 
-def _section(block: Block, tables: plates.Tables, pictures: Pictures, room: int) -> dict[str, Any]:
+def _section(
+    block: Block, tables: figure_list.Tables, pictures: Pictures, room: int
+) -> dict[str, Any]:
     section: dict[str, Any] = {
         "block": block,
         "simulated": block["kind"] == SIMULATED,
@@ -121,5 +121,5 @@ def template(name: str) -> jinja2.Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals["words"] = words
+    environment.globals["words"] = number_format
     return environment.get_template(name)

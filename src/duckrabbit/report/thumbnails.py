@@ -11,7 +11,7 @@ from PIL import Image, ImageOps
 
 from duckrabbit.core.errors import UserError
 from duckrabbit.stimuli.stimulus_set import INFO, open_set
-from duckrabbit.trials.find_images import find_pictures
+from duckrabbit.trials.find_images import find_images
 
 _LONGEST_SIDE, _SHOWN_SIDE, _MOST_SETS = 128, 84, 50
 
@@ -43,7 +43,7 @@ class Pictures:
                     f"{folder} is not a folder. Name a stimulus set, or a folder of images."
                 )
             if not self._add_set(folder):
-                self._files |= find_pictures(folder, _ids(trials))
+                self._files |= find_images(folder, _ids(trials))
 
     def name(self, label: str) -> str:
         """Return what a label id is called."""

@@ -52,7 +52,7 @@ _NEVER_NA = ("kind", "study", "question", "prompt", "flags", "choice_among", "im
 _ROUNDED_ID = r"\d(?:[.,]\d+)?E\+\d+"
 
 
-def remarks_of(trials: pd.DataFrame) -> dict[Hashable, Any]:
+def reading_notes(trials: pd.DataFrame) -> dict[Hashable, Any]:
     """Return what reading left on a table that a user has passed."""
     if not isinstance(trials, pd.DataFrame):
         raise UserError(

@@ -10,7 +10,7 @@ import pandas as pd
 from duckrabbit.core.errors import UserError
 from duckrabbit.core.io.header_rows import MOST_ROWS, too_many_rows
 from duckrabbit.trials.columns import ANONYMOUS, MODEL
-from duckrabbit.trials.diagnostics import Origin, told
+from duckrabbit.trials.diagnostics import Origin, format_notes
 from duckrabbit.trials.duplicates import settle_duplicates
 from duckrabbit.trials.options import Reading
 
@@ -50,7 +50,7 @@ def join_parts(parts: list[Part], reading: Reading) -> pd.DataFrame:
     studies = {Path(): parts} if reading.pool else _studies(parts)
     peopled = [place for place, members in studies.items() if any(p.visits for p in members)]
     names = dict(zip(peopled, _short_names(peopled), strict=True)) if len(peopled) > 1 else {}
-    notes, tables = told([part.origin for part in parts]), []
+    notes, tables = format_notes([part.origin for part in parts]), []
     columns = list(dict.fromkeys(name for part in parts for name in part.table.columns))
     for place, members in studies.items():
         if not reading.same_participants and (clash := _clash(members, _SESSION)):
@@ -76,7 +76,7 @@ def join_parts(parts: list[Part], reading: Reading) -> pd.DataFrame:
     if reading.same_participants and len(parts) > 1:
         origin = Origin("The stack of these tables")
         joined = settle_duplicates(joined, origin, reading.duplicates).reset_index(drop=True)
-        notes += told([origin])
+        notes += format_notes([origin])
     joined.attrs = {"notes": notes, "same_participants": reading.same_participants}
     return joined
 

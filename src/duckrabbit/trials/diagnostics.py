@@ -52,7 +52,7 @@ class Origin:
             self.notes[text] = self.notes.get(text, 0) + int(rows or 0)
 
 
-def told(origins: list[Origin]) -> list[str]:
+def format_notes(origins: list[Origin]) -> list[str]:
     """Return each distinct note once, with its files and rows."""
     sentences = []
     for text in dict.fromkeys(text for origin in origins for text in origin.notes):

@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 _SUFFIXES = (".png", ".jpg", ".jpeg", ".gif", ".bmp", ".webp", ".tif", ".tiff")
 
 
-def find_pictures(folder: Path, stimuli: Iterable[str]) -> dict[str, str]:
+def find_images(folder: Path, stimuli: Iterable[str]) -> dict[str, str]:
     """Return the file of each stimulus that names exactly one image in or below `folder`.
 
     A stimulus names a file by its path or by its name, whatever the extension. A number also

@@ -15,7 +15,7 @@ from duckrabbit.trials.columns import MODEL
 from duckrabbit.trials.concat import Part, join_parts
 from duckrabbit.trials.diagnostics import NoAnswers, Origin
 from duckrabbit.trials.file_formats import read_cells, require_readable_size
-from duckrabbit.trials.find_images import find_pictures
+from duckrabbit.trials.find_images import find_images
 from duckrabbit.trials.folders import files_in
 from duckrabbit.trials.labels import comparable, each_distinct
 from duckrabbit.trials.options import Reading
@@ -31,10 +31,12 @@ def read_trials(*paths: str | Path, reading: Reading | None = None) -> pd.DataFr
 
     `attrs["notes"]` of the result lists whatever was assumed or left out.
     """
-    return gather([Path(path) for path in paths], reading or Reading(), {})
+    return read_sources([Path(path) for path in paths], reading or Reading(), {})
 
 
-def gather(paths: list[Path], reading: Reading, ready: Mapping[Path, pd.DataFrame]) -> pd.DataFrame:
+def read_sources(
+    paths: list[Path], reading: Reading, ready: Mapping[Path, pd.DataFrame]
+) -> pd.DataFrame:
     """Do as `read_trials`, for `paths` and for tables that are `ready` in memory."""
     if reading.format not in (None, *SOURCES):
         raise UserError(
@@ -117,7 +119,7 @@ def _with_pictures(parts: list[Part]) -> list[Part]:
         places = (folder / "images", folder.parent / "images")
         if images := next(filter(Path.is_dir, places), None):
             tables = [part.table for part in lacking if part.path.resolve().parent == folder]
-            files = find_pictures(images, {name for t in tables for name in t["stimulus"].unique()})
+            files = find_images(images, {name for t in tables for name in t["stimulus"].unique()})
             for table in tables:
                 table["image_file"] = table["stimulus"].map(files).astype("str").fillna("")
     return parts

@@ -5,7 +5,7 @@ from scipy import optimize
 
 from duckrabbit.alignment.active_learning import _sharpness, _slopes, most_revealing
 from duckrabbit.alignment.data.choices import Choices
-from duckrabbit.alignment.methods import empirical_bayes as hierarchy
+from duckrabbit.alignment.methods import empirical_bayes
 from duckrabbit.alignment.methods.map_estimate import Problems, information, most_probable
 from duckrabbit.models.aligned.features import Cues, centred
 from duckrabbit.models.aligned.heads import Posterior, expected_logits, with_lapses
@@ -63,17 +63,17 @@ def test_how_much_people_differ_is_recovered(leaning, feature):
     cues, random = random_cues(400), torch.Generator().manual_seed(1)
     sds = torch.tensor([0, leaning, 0.7, feature]).repeat_interleave(torch.tensor(cues.sizes))
     people = [answers(cues, sds * torch.randn(len(sds), generator=random), n) for n in range(30)]
-    found = hierarchy.spread_in_words(cues, hierarchy.fit_spread(cues, people))
+    found = empirical_bayes.spread_in_words(cues, empirical_bayes.fit_spread(cues, people))
     wanted = {"temperature": 0, "panel": leaning, "bias": 0.7, "features": feature}
     assert found == pytest.approx(wanted, abs=0.25)
 
 
 def test_an_images_group_logits_come_from_a_fit_without_it(monkeypatch):
-    monkeypatch.setattr(hierarchy, "_GROUP_FEATURE_SDS", (0.5,))
-    cues, fold = random_cues(50, features=40), torch.arange(50) % hierarchy.FOLDS
+    monkeypatch.setattr(empirical_bayes, "_GROUP_FEATURE_SDS", (0.5,))
+    cues, fold = random_cues(50, features=40), torch.arange(50) % empirical_bayes.FOLDS
     given = Choices.joined([answers(cues, torch.zeros(sum(cues.sizes)), n) for n in range(3)])
     loud = Choices.joined([given, Choices.among_all(0, [7] * 20, [2] * 20, 4)])
-    before, after = (hierarchy.fit_group(cues, each, fold, None) for each in (given, loud))
+    before, after = (empirical_bayes.fit_group(cues, each, fold, None) for each in (given, loud))
     assert torch.allclose(before.logits[fold == 2], after.logits[fold == 2], atol=0.02)
     assert cues.weighed(after.weights - before.weights)[7, 2] > 0.2
 
@@ -91,7 +91,7 @@ def test_doubt_flattens_a_prediction_as_sampling_the_weights_would():
 
 def test_each_pick_is_the_one_that_a_naive_search_makes():
     cues, shown = random_cues(25), torch.arange(25) < 4
-    spread = hierarchy.first_guess(cues)
+    spread = empirical_bayes.first_guess(cues)
     top, classes = cues.logits.topk(2)
     gap, both = top[:, 0] - top[:, 1], cues.logits.softmax(1).gather(1, classes).sum(1)
     slopes = _slopes(cues, classes) * spread.variance.sqrt()

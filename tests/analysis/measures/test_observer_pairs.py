@@ -11,7 +11,7 @@ from helpers import answers, block_of, random_trials
 from sklearn.metrics import cohen_kappa_score
 
 import duckrabbit as dr
-from duckrabbit.analysis.measures import error_consistency as consistency
+from duckrabbit.analysis.measures import error_consistency
 
 
 def observers(table, kind):
@@ -37,7 +37,7 @@ def mean_kappa(pairs, truth):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_pairwise_agreement_and_error_consistency(seed, monkeypatch):
-    monkeypatch.setattr(consistency, "_ENTRIES_AT_ONCE", 40)
+    monkeypatch.setattr(error_consistency, "_ENTRIES_AT_ONCE", 40)
     table = random_trials(seed)
     people, models = observers(table, "human"), observers(table, "model")
     truth = dict(zip(table["stimulus"], table["true_label"], strict=True))
@@ -70,9 +70,9 @@ def test_pairwise_agreement_and_error_consistency(seed, monkeypatch):
 def test_the_shifts_of_kappa_are_close_to_leaving_each_unit_out(monkeypatch):
     table = random_trials(1, people=5, stimuli=60, models=0, keep=0.9)
     made = []
-    original = consistency._estimate
+    original = error_consistency._estimate
     monkeypatch.setattr(
-        consistency, "_estimate", lambda *parts: made.append(original(*parts)) or made[-1]
+        error_consistency, "_estimate", lambda *parts: made.append(original(*parts)) or made[-1]
     )
     block_of(table)
     truth = dict(zip(table["stimulus"], table["true_label"], strict=True))

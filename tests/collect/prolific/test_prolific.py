@@ -9,7 +9,7 @@ from visitors import configure
 
 from duckrabbit.cli.main import app
 from duckrabbit.collect import manage
-from duckrabbit.collect.db import participants as people
+from duckrabbit.collect.db import participants
 from duckrabbit.collect.prolific import pay
 
 SETTINGS = {"description": "Name ten digits.", "minutes": 6, "reward": 1.15}
@@ -176,7 +176,11 @@ def test_bonuses_are_listed_in_whole_units_and_never_twice(command, crowd, proli
 
 def test_people_who_are_invited_back_return_to_their_own_session(command, crowd, host, prolific):
     good = crowd["good"]
-    host.do(people.deal, good.id, [replace(host.do(people.read, good.id).trials[0], number=11)])
+    host.do(
+        participants.append_trials,
+        good.id,
+        [replace(host.do(participants.read, good.id).trials[0], number=11)],
+    )
     for _ in range(2):
         output = command("invite", "--reward", "0.60", "--minutes", 3)
     assert "2 places × 0.60" in output

@@ -16,7 +16,7 @@ from visitors import EVENT, TWO_CELLS
 
 import duckrabbit as dr
 from duckrabbit.collect import manage
-from duckrabbit.collect.db import participants as people
+from duckrabbit.collect.db import participants
 from duckrabbit.collect.db.schema import items
 from duckrabbit.collect.server.enrolment import excuse_downtime
 from duckrabbit.core.io.files import sha256_of
@@ -129,7 +129,7 @@ def test_time_that_the_server_was_down_is_not_held_against_those_it_cut_off(host
     host.start(recruit={"lease_minutes": 20})
     for minutes_ago in (90, 65, 60):
         (visitor := host.visitor()).consent()
-        host.do(people.update, visitor.id, lease_until=time.time() - 60 * (minutes_ago - 20))
+        host.do(participants.update, visitor.id, lease_until=time.time() - 60 * (minutes_ago - 20))
     host.do(excuse_downtime, host.study)
     assert manage.export_participants(study)["status"].tolist() == [
         "dropped out",
@@ -194,9 +194,9 @@ def test_trials_can_be_appended_to_a_finished_list_with_images_made_later(host, 
     (study / "later.png").write_bytes(b"made for round two")
     item = {"id": "later", "file": "later.png", "sha256": sha256_of(study / "later.png")}
     host.do(lambda db: db.execute(sql.insert(items), item))
-    first = host.do(people.read, visitor.id).trials[0]
+    first = host.do(participants.read, visitor.id).trials[0]
     later = replace(first, number=11, stimulus="later", views=("later",), catch=False)
-    host.do(people.deal, visitor.id, [later])
+    host.do(participants.append_trials, visitor.id, [later])
     returning = host.start().visitor(resume=host.keys.resume(visitor.id))
     state = returning.enter()
     assert ([trial["number"] for trial in state["remaining"]], state["end"]) == ([11], None)

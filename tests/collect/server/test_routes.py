@@ -4,9 +4,8 @@ import pytest
 from visitors import EVENT
 
 import duckrabbit as dr
-from duckrabbit.collect.db import participants as people
-from duckrabbit.collect.server import rate_limit as limits
-from duckrabbit.collect.server import responses as store
+from duckrabbit.collect.db import participants
+from duckrabbit.collect.server import rate_limit, responses
 
 
 def test_bad_requests_are_refused_and_store_nothing(host, study, either_database):
@@ -98,7 +97,7 @@ def test_only_the_pages_own_files_are_served(host, path):
 def test_each_image_is_the_file_that_was_dealt_unless_it_has_changed(host, stimuli):
     visitor = host.start().visitor()
     visitor.consent()
-    for trial in host.do(people.read, visitor.id).trials:
+    for trial in host.do(participants.read, visitor.id).trials:
         served = visitor.call("GET", f"trials/{trial.number}/images/0").content
         assert served == host.study.items[trial.stimulus].path.read_bytes()
     for image in (stimuli / "images").iterdir():
@@ -108,7 +107,7 @@ def test_each_image_is_the_file_that_was_dealt_unless_it_has_changed(host, stimu
 
 
 def test_events_are_stored_once_and_are_bounded(host, monkeypatch, either_database):
-    monkeypatch.setattr(store, "MOST_EVENTS", 3)
+    monkeypatch.setattr(responses, "MOST_EVENTS", 3)
     visitor = host.start().visitor()
     visitor.consent()
     replies = [
@@ -116,7 +115,7 @@ def test_events_are_stored_once_and_are_bounded(host, monkeypatch, either_databa
         for number, key in enumerate("zzbad")
     ]
     assert replies == [True, False, True, True, False]
-    assert [event["trial"] for event in host.do(people.read, visitor.id).events] == [0, 2, 3]
+    assert [event["trial"] for event in host.do(participants.read, visitor.id).events] == [0, 2, 3]
 
 
 @pytest.fixture
@@ -129,7 +128,7 @@ def clock(monkeypatch):
         def monotonic(self):
             return self.now
 
-    monkeypatch.setattr(limits, "time", clock := Clock())
+    monkeypatch.setattr(rate_limit, "time", clock := Clock())
     return clock
 
 
@@ -146,7 +145,7 @@ def test_one_flooding_participant_is_slowed_and_their_neighbour_is_not(host, clo
 
 
 def test_strangers_at_an_address_cannot_lock_out_its_participants(host, clock, monkeypatch):
-    monkeypatch.setattr(limits, "STRANGERS_AT_ONCE", 5)
+    monkeypatch.setattr(rate_limit, "STRANGERS_AT_ONCE", 5)
     participant = host.start().visitor()
     participant.consent()
     assert [host.visitor().answer(1).status_code for _ in range(6)] == [401] * 4 + [429] * 2

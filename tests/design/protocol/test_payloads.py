@@ -8,7 +8,7 @@ from made_up import paper_like
 
 import duckrabbit as dr
 from duckrabbit.design.config.schema import Exclude
-from duckrabbit.design.protocol import payloads as wire
+from duckrabbit.design.protocol import payloads
 from duckrabbit.design.protocol.to_table import exclusion_reason, flags, participant_rows
 from duckrabbit.design.study import open_study
 from duckrabbit.design.trial_lists.sequence import plan_trials
@@ -31,11 +31,15 @@ def test_the_page_sees_the_same_whatever_the_right_answer():
     other = replace(LABEL, stimulus="catch/dog/1", views=("catch/dog/1",), catch=True, repeat=True)
     other = replace(other, columns={"true_label": "n2", "condition": "competitive"})
     seen = {"number": 1, "kind": "label", "part": 0, "images": 1, "views": [0]}
-    assert wire.shown(LABEL) == wire.shown(other) == seen | {"buttons": ["cat", "dog", "owl"]}
+    assert (
+        payloads.trial_payload(LABEL)
+        == payloads.trial_payload(other)
+        == seen | {"buttons": ["cat", "dog", "owl"]}
+    )
 
 
 def test_a_position_is_stored_as_its_label_with_the_options_in_the_order_shown():
-    answer = wire.checked_answer(LABEL, BODY | {"choices": [2]})
+    answer = payloads.checked_answer(LABEL, BODY | {"choices": [2]})
     [row] = participant_rows("p", "human", [LABEL], {1: answer}, Exclude(), files={"s1": "s1.png"})
     assert (row["response"], row["options"], row["image_file"]) == (
         "n3",
@@ -67,13 +71,13 @@ def test_a_position_is_stored_as_its_label_with_the_options_in_the_order_shown()
 )
 def test_an_answer_that_the_page_could_not_give_is_refused(trial, body):
     with pytest.raises(ValueError, match=r"^.{5,200}$"):
-        wire.checked_answer(trial, BODY | body)
+        payloads.checked_answer(trial, BODY | body)
 
 
 @pytest.mark.parametrize("body", [None, [], {}, {"type": "focus"}, {"type": "\ud800"}])
 def test_an_unknown_event_is_refused(body):
     with pytest.raises(ValueError, match=r"^.{5,200}$") as refusal:
-        wire.checked_event(body)
+        payloads.checked_event(body)
     assert str(refusal.value).encode()
 
 
@@ -87,7 +91,7 @@ def test_an_unknown_event_is_refused(body):
 )
 def test_each_question_gets_a_row(trial, body, rows):
     made = participant_rows(
-        "p", "human", [trial], {1: wire.checked_answer(trial, BODY | body)}, Exclude()
+        "p", "human", [trial], {1: payloads.checked_answer(trial, BODY | body)}, Exclude()
     )
     assert [(row["question"], row["response"]) for row in made] == rows
 
@@ -102,7 +106,8 @@ def test_a_trial_of_a_later_round_needs_nothing_but_its_record(stimuli, tmp_path
     )
     trials.append(Trial.from_record(made.to_record()))
     answers = {
-        t.number: wire.checked_answer(t, wire.sample_answer(wire.shown(t), 5)) for t in trials
+        t.number: payloads.checked_answer(t, payloads.sample_answer(payloads.trial_payload(t), 5))
+        for t in trials
     }
     rows = participant_rows("p", "human", trials, answers, Exclude())
     facts = [

@@ -13,11 +13,11 @@ from duckrabbit.models.base.classifier import to_pixels
 from duckrabbit.models.base.prior import LatentPrior
 from duckrabbit.models.io.folder import read_card
 from duckrabbit.models.networks.architectures import build_network
-from duckrabbit.models.networks.distilled_ensemble import Chorus
+from duckrabbit.models.networks.distilled_ensemble import DistilledEnsemble
 from duckrabbit.models.training.bundled.distil import distil, votes_of
 from duckrabbit.models.training.fit_prior import fit_autoencoder, fit_denoiser
 from duckrabbit.models.training.optim import seeded
-from duckrabbit.synthesis.methods.diffusion.settings import Guidance
+from duckrabbit.synthesis.methods.diffusion.settings import DiffusionSettings
 
 
 @pytest.fixture(scope="module")
@@ -63,7 +63,7 @@ def test_the_surrogate_learns_and_says_that_it_is_a_stand_in(small_mnist, tmp_pa
 
 def test_a_trained_prior_can_be_sampled_from_its_folder(small_mnist, tmp_path):
     dr.train_digit_models(tmp_path, ["prior"], mnist=small_mnist, effort=0.01)
-    guidance = Guidance(steps=2, patience=1, threshold=0)
+    guidance = DiffusionSettings(steps=2, patience=1, threshold=0)
     made = dr.synthesize(
         "boundary",
         tmp_path / "set",
@@ -117,7 +117,10 @@ def test_a_chorus_learns_how_its_members_differ():
     with seeded(0):
         pixels = torch.randn(256, 1, 8, 8)
         teachers = [build_network({"name": "logistic"}, (1, 8, 8), 3) for _ in range(4)]
-        votes, chorus = votes_of(teachers, pixels, silent), Chorus((1, 8, 8), 3, 4, width=96)
+        votes, chorus = (
+            votes_of(teachers, pixels, silent),
+            DistilledEnsemble((1, 8, 8), 3, 4, width=96),
+        )
         distil(chorus, pixels, votes, 150, silent)
     quirks, learnt = (each - each.mean(1, keepdim=True) for each in (votes, chorus.votes(pixels)))
     assert (learnt - quirks).std() < 0.5 * quirks.std()

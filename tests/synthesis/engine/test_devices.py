@@ -7,7 +7,7 @@ from stand_in_gpu import DEVICE
 from torch import nn
 
 import duckrabbit as dr
-from duckrabbit.models import device_wrapper as placing
+from duckrabbit.models import device_wrapper
 from duckrabbit.synthesis.engine.verifier import Verifier
 from duckrabbit.synthesis.methods.registry import METHODS
 
@@ -80,7 +80,7 @@ def test_a_model_that_fails_on_the_device_is_refused_or_with_auto_stays_on_the_c
 ):
     model = dr.Classifier(Stuck().eval(), "abc", (1, 28, 28), name="stuck")
     with pytest.raises(dr.UserError, match=r"stuck fails on meta.*same device.*--device cpu"):
-        placing.place_models([model], "cuda")
+        device_wrapper.models_on_device([model], "cuda")
     made = dr.synthesize("noise", tmp_path / "set", models=model, targets="a")
     assert (len(made), made.info["devices"]) == (1, ["cpu"])
     assert "Running on the CPU" in caplog.text

@@ -16,7 +16,7 @@ from local_cluster import LocalCluster
 
 import duckrabbit as dr
 from duckrabbit.core.parallel import shards
-from duckrabbit.curation import score as scoring
+from duckrabbit.curation import score
 from duckrabbit.stimuli.measures import distances
 from duckrabbit.synthesis.base.quota import Quota, next_attempts
 from duckrabbit.synthesis.engine import verifier
@@ -151,7 +151,7 @@ def test_a_full_disk_leaves_a_run_that_goes_on(alone, tmp_path, monkeypatch, mod
 
 
 def test_scoring_goes_on_where_it_stopped(alone, tmp_path, monkeypatch, made_here):
-    monkeypatch.setattr(scoring, "_BYTES_AT_ONCE", 4 * 784)
+    monkeypatch.setattr(score, "_BYTES_AT_ONCE", 4 * 784)
     whole, cut_off = (shutil.copytree(alone.folder, tmp_path / name) for name in "ab")
     with cores(1), pytest.raises(KeyboardInterrupt, match="same command"):
         dr.score_set(cut_off, "digits/lenet", progress=once_past(0.5, ctrl_c))

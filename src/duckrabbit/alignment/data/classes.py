@@ -8,10 +8,10 @@ import pandas as pd
 
 from duckrabbit.core.errors import UserError
 from duckrabbit.core.labels import Labels
-from duckrabbit.core.ordering import natural
+from duckrabbit.core.ordering import natural_key
 from duckrabbit.models.base.class_names import resolve_class
 from duckrabbit.models.base.classifier import Classifier
-from duckrabbit.models.base.label_map import Pooled
+from duckrabbit.models.base.label_map import GroupedClassifier
 from duckrabbit.models.base.label_map_file import BUILT_IN, read_label_map
 
 # A model with more classes than this is cut down to those that the trials name.
@@ -21,18 +21,18 @@ MOST_CLASSES = 100
 def labels_in(rows: pd.DataFrame) -> list[str]:
     """Return every label that was chosen or offered."""
     offered = (label for offer in rows["offer"].unique() for label in json.loads(offer or "[]"))
-    return sorted({*rows["response"].unique(), *offered}, key=natural)
+    return sorted({*rows["response"].unique(), *offered}, key=natural_key)
 
 
 def with_fitting_map(model: Classifier, texts: list[str]) -> Classifier:
     """Pool a model's many classes by a built-in label map, if that has all the trials' labels."""
-    if isinstance(model, Pooled) or len(model.labels) <= MOST_CLASSES:
+    if isinstance(model, GroupedClassifier) or len(model.labels) <= MOST_CLASSES:
         return model
     for path in sorted(BUILT_IN.glob("*.yaml")):
         label_map = read_label_map(path.stem)
         if {text.casefold() for text in texts} <= set(label_map.groups):
             with suppress(UserError):
-                return Pooled(model, label_map)
+                return GroupedClassifier(model, label_map)
     return model
 
 

@@ -18,7 +18,7 @@ from duckrabbit.alignment.data.replay import Original, read_original
 from duckrabbit.alignment.data.split import related_images, split
 from duckrabbit.core.errors import UserError
 from duckrabbit.core.labels import Labels
-from duckrabbit.core.ordering import natural
+from duckrabbit.core.ordering import natural_key
 from duckrabbit.core.progress import Progress
 from duckrabbit.models.base.classifier import Classifier
 from duckrabbit.stimuli.images import Images, image_id
@@ -72,7 +72,7 @@ def gather(
         base = pooled
     ids = classes.match_classes(texts, base)
     files, manifest = locate(rows, places)
-    missing = sorted(rows.loc[files == "", "stimulus"].unique(), key=natural)
+    missing = sorted(rows.loc[files == "", "stimulus"].unique(), key=natural_key)
     _require_whole(missing, [text for text in texts if text not in ids], places, base)
     labels = classes.answerable(base.labels, ids.values())
     if len(labels) < 2:
@@ -89,7 +89,7 @@ def gather(
         [image_id(image) for image in images], return_index=True, return_inverse=True
     )
     part, place = split(related_images(rows, same[file], manifest, group_by), test_share, seed)
-    people = sorted(rows["participant"].unique(), key=natural)
+    people = sorted(rows["participant"].unique(), key=natural_key)
     column = {text: labels.ids.index(id_) for text, id_ in ids.items()}
     return Material(
         rows,

@@ -5,16 +5,16 @@ import pandas as pd
 from duckrabbit.analysis.data.exclusions import Exclusions
 from duckrabbit.analysis.data.prepare import CHOICE, prepare
 from duckrabbit.core.errors import UserError
-from duckrabbit.trials.clean import clean_trials, remarks_of
+from duckrabbit.trials.clean import clean_trials, reading_notes
 from duckrabbit.trials.columns import HUMAN, MODEL
-from duckrabbit.trials.diagnostics import Origin, told
+from duckrabbit.trials.diagnostics import Origin, format_notes
 
 _MOST_NAMED = 12
 
 
 def usable_answers(trials: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
     """Return the trials on which somebody labelled one image, and notes on all the others."""
-    origin, read = Origin("The trial table"), remarks_of(trials)
+    origin, read = Origin("The trial table"), reading_notes(trials)
     table = clean_trials(trials, origin)
     table = table[table["kind"] != MODEL]
     views = table["views"] != "" if "views" in table else False
@@ -44,7 +44,7 @@ def usable_answers(trials: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
         )
     # In one order, so that the order of the rows changes nothing.
     rows = rows.sort_values(["participant", "stimulus", "response", "offer"], key=_as_text)
-    return rows.reset_index(drop=True), [*read.get("notes", ()), *told([origin])]
+    return rows.reset_index(drop=True), [*read.get("notes", ()), *format_notes([origin])]
 
 
 def listed(names: list[str]) -> str:

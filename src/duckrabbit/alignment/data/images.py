@@ -12,7 +12,7 @@ from duckrabbit.models.base.classifier import Classifier
 from duckrabbit.stimuli.convert import convert_image
 from duckrabbit.stimuli.images import Images
 from duckrabbit.stimuli.stimulus_set import INFO, open_set, require_intact
-from duckrabbit.trials.find_images import find_pictures
+from duckrabbit.trials.find_images import find_images
 
 
 def locate(rows: pd.DataFrame, places: Sequence[Path]) -> tuple["pd.Series[str]", pd.DataFrame]:
@@ -24,7 +24,7 @@ def locate(rows: pd.DataFrame, places: Sequence[Path]) -> tuple["pd.Series[str]"
     for place in reversed(places):
         if not place.is_dir():
             raise UserError(f"{place} is not a folder. Name a stimulus set or a folder of images.")
-        found |= find_pictures(place, names)
+        found |= find_images(place, names)
         if (place / INFO).is_file():
             require_intact(stimuli := open_set(place))
             files = zip(stimuli.manifest["id"], stimuli.manifest["file"], strict=True)

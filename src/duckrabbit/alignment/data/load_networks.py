@@ -10,7 +10,7 @@ from duckrabbit.datasets.mnist import DIGITS
 from duckrabbit.models import load
 from duckrabbit.models.aligned.model import is_personal
 from duckrabbit.models.base.classifier import Classifier
-from duckrabbit.models.base.label_map import LabelMap, Pooled
+from duckrabbit.models.base.label_map import GroupedClassifier, LabelMap
 
 AUTO, DIGIT_PANEL = "auto", "digits/panel"
 
@@ -35,8 +35,8 @@ def load_panel(
     models = load.load_models(given, [base.shape]) if (given := load.as_list(panel)) else []
     found: list[Classifier] = []
     for model in models:
-        if isinstance(base, Pooled) and not set(labels.ids) <= set(model.labels.ids):
-            model = Pooled(model, base.label_map)
+        if isinstance(base, GroupedClassifier) and not set(labels.ids) <= set(model.labels.ids):
+            model = GroupedClassifier(model, base.label_map)
         if lacking := [id_ for id_ in labels.ids if id_ not in model.labels.ids]:
             raise UserError(
                 f"{model.name} has no class '{lacking[0]}'. A panel needs the base model's classes."

@@ -14,10 +14,10 @@ from duckrabbit.alignment.data.dataset import Material
 from duckrabbit.alignment.data.split import TEST
 from duckrabbit.alignment.evaluation.clusters import clusters_of
 from duckrabbit.alignment.evaluation.metrics import Block, Scores, rank_correlation
-from duckrabbit.analysis.data.condition_data import Condition, Lacking, units_of
+from duckrabbit.analysis.data.condition_data import ConditionData, MissingData, units_of
 from duckrabbit.analysis.inference.intervals import exact_interval, mean_interval
-from duckrabbit.analysis.measures.noise_ceiling import ceiling
-from duckrabbit.analysis.measures.pairwise_agreement import fellow_answers
+from duckrabbit.analysis.measures.noise_ceiling import noise_ceiling
+from duckrabbit.analysis.measures.pairwise_agreement import others_answers
 
 LEVELS = ("base", "group", "individual")
 ENTROPY_ANSWERS = 4
@@ -155,12 +155,12 @@ class Evaluation:
 
     def _ceiling(self) -> Block | None:
         rows = self._rows.assign(stimulus=pd.array(self._image.astype(str), dtype="str"))
-        condition = Condition(rows, rows[:0])
+        condition = ConditionData(rows, rows[:0])
         try:
-            block = ceiling(condition)
-        except Lacking:
+            block = noise_ceiling(condition)
+        except MissingData:
             return None
-        shared = fellow_answers(condition)[1] > 0
+        shared = others_answers(condition)[1] > 0
         return block | {
             level: self._scores[level].summary(self._units, shared)["accuracy"] for level in LEVELS
         }

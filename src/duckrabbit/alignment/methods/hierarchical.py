@@ -8,7 +8,7 @@ from torch import Tensor
 
 from duckrabbit.alignment.data.choices import Choices
 from duckrabbit.alignment.data.split import TEST
-from duckrabbit.alignment.methods import empirical_bayes as hierarchy
+from duckrabbit.alignment.methods import empirical_bayes
 from duckrabbit.alignment.methods.base import Fitted, Method
 from duckrabbit.alignment.methods.extract_features import Look, Seen, senses_of
 from duckrabbit.alignment.methods.pca import cues_of, fit_basis
@@ -57,10 +57,10 @@ class Shrunk(Method):
         tested = material.part == TEST
         basis = fit_basis(seen, (~tested).nonzero()[:, 0])
         cues, fold = cues_of(basis, seen), torch.zeros(len(seen.votes), dtype=torch.long)
-        fold[:count] = material.place % hierarchy.FOLDS
+        fold[:count] = material.place % empirical_bayes.FOLDS
         known = job.known
-        fit = hierarchy.fit_group(cues, known, fold, replay)
-        self._unseen = cues.around(fit.logits, hierarchy.personal_features(cues))
+        fit = empirical_bayes.fit_group(cues, known, fold, replay)
+        self._unseen = cues.around(fit.logits, empirical_bayes.personal_features(cues))
         network = GroupNet(senses, basis, fit.weights, self._spread(known))
         job.progress("group", 1, 1)
 
@@ -71,7 +71,7 @@ class Shrunk(Method):
             "taps": [tap.module for tap in senses.base.taps],
             "features": cues.features.shape[1] - 1,
             "group_feature_sd": fit.feature_sd,
-            "people_sd": hierarchy.spread_in_words(self._unseen, network.people),
+            "people_sd": empirical_bayes.spread_in_words(self._unseen, network.people),
         }
         return senses.base_logits(seen.votes[rows]), Fitted(network, network.read(self._probes))
 
@@ -80,7 +80,7 @@ class Shrunk(Method):
         known = self.job.known
         for start in range(0, len(people), PEOPLE_AT_ONCE):
             some = [known.of(person) for person in people[start : start + PEOPLE_AT_ONCE]]
-            fitted = hierarchy.fit_people(self._unseen, some, group.network.people)
+            fitted = empirical_bayes.fit_people(self._unseen, some, group.network.people)
             for place in range(len(some)):
                 network = IndivNet(group.network, fitted[place])
                 yield Fitted(network, network.read(self._probes))
@@ -95,6 +95,8 @@ class Shrunk(Method):
         names = self.job.material.people
         named = [person for person in known.person.unique().tolist() if names[person] != ANONYMOUS]
         if not named:
-            return hierarchy.first_guess(self._unseen)
+            return empirical_bayes.first_guess(self._unseen)
         sample = stream(self.job.seed, "spread").permutation(named)[:PEOPLE_AT_ONCE]
-        return hierarchy.fit_spread(self._unseen, [known.of(int(person)) for person in sample])
+        return empirical_bayes.fit_spread(
+            self._unseen, [known.of(int(person)) for person in sample]
+        )

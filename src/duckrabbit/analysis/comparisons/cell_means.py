@@ -6,7 +6,7 @@ import pandas as pd
 
 from duckrabbit.analysis.data.condition_data import Block
 from duckrabbit.analysis.data.factors import JOIN
-from duckrabbit.core.ordering import natural
+from duckrabbit.core.ordering import natural_key
 
 # In a design between participants, a few ids in two groups are slips, not a second design.
 _WITHIN_FROM = 0.2
@@ -48,4 +48,6 @@ def incomplete(rates: pd.DataFrame) -> dict[str, str]:
 
 def listed(dropped: dict[str, str]) -> list[Block]:
     """Return who was dropped and why, as results.json has it."""
-    return [{"participant": name, "reason": dropped[name]} for name in sorted(dropped, key=natural)]
+    return [
+        {"participant": name, "reason": dropped[name]} for name in sorted(dropped, key=natural_key)
+    ]

@@ -9,14 +9,14 @@ from duckrabbit.analysis.comparisons.cell_means import cell_rates, incomplete, i
 from duckrabbit.analysis.data.condition_data import Block, units_of
 from duckrabbit.analysis.inference.jackknife import Estimate, mean_of_rates
 from duckrabbit.analysis.inference.ttests import holm, one_sample, two_samples
-from duckrabbit.core.ordering import natural
+from duckrabbit.core.ordering import natural_key
 
 MOST_CONTRASTED = 12
 
 
 def contrasts(trials: pd.DataFrame, cells: "pd.Series[str]", notes: list[str]) -> list[Block]:
     """Test each two of the `cells`, and add to `notes` what could not be tested."""
-    names = sorted(cells.unique(), key=natural)
+    names = sorted(cells.unique(), key=natural_key)
     if len(names) > MOST_CONTRASTED:
         notes.append(f"Over {MOST_CONTRASTED} conditions are not compared pair by pair.")
         return []

@@ -18,7 +18,7 @@ from duckrabbit.analysis.comparisons.cell_means import (
 from duckrabbit.analysis.data.condition_data import Block, units_of
 from duckrabbit.analysis.data.factors import JOIN
 from duckrabbit.analysis.inference.jackknife import mean_of_rates
-from duckrabbit.core.ordering import natural
+from duckrabbit.core.ordering import natural_key
 
 MOST_CELLS = 400
 
@@ -55,7 +55,7 @@ def factorial_tests(everything: pd.DataFrame, factors: list[str], notes: list[st
     if not 2 < size <= MOST_CELLS:
         return []
     within = {
-        name: sorted(trials[name].unique(), key=natural)
+        name: sorted(trials[name].unique(), key=natural_key)
         for name in factors
         if is_within(trials, trials[name])
     }

@@ -19,7 +19,7 @@ Block = dict[str, Any]
 Marks = NDArray[np.bool_]
 
 
-class Lacking(Exception):
+class MissingData(Exception):
     """The table cannot give a statistic. The message names what it would need."""
 
 
@@ -40,7 +40,7 @@ def units_of(trials: pd.DataFrame, stimuli: Any) -> Units:
 
 
 @dataclass(frozen=True, eq=False)
-class Condition:
+class ConditionData:
     """`trials` are the forced choices, numbered from 0; `models` are the rows of all models."""
 
     trials: pd.DataFrame
@@ -69,7 +69,7 @@ class Condition:
         """Do as `matches`, for a statistic that cannot be given without this column."""
         hits, scored = matches(self.trials, column)
         if not scored.any():
-            raise Lacking(column)
+            raise MissingData(column)
         return hits, scored
 
     @cached_property

@@ -37,7 +37,7 @@ class Exclusions:
         object.__setattr__(self, "exclude", tuple(map(str, ids)))
 
 
-def conduct(trials: pd.DataFrame) -> pd.DataFrame:
+def participant_summary(trials: pd.DataFrame) -> pd.DataFrame:
     """Return what the rules look at, with a row for each kind and participant."""
     checked = trials["catch"] & (trials["true_label"] != "")
     return (
@@ -61,7 +61,7 @@ def conduct(trials: pd.DataFrame) -> pd.DataFrame:
 
 def exclusion_reasons(trials: pd.DataFrame, rules: Exclusions) -> "pd.Series[str]":
     """Return, for each row, every reason for which its participant is excluded."""
-    people = conduct(trials)
+    people = participant_summary(trials)
     _require_evidence(people, rules)
     reasons: dict[tuple[str, str], list[str]] = {key: [] for key in people.index}
     stated = trials.loc[trials["excluded"] != "", [*_PERSON, "excluded"]].drop_duplicates()

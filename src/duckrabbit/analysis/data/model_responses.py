@@ -7,7 +7,7 @@ import pandas as pd
 
 from duckrabbit.analysis.inference.jackknife import Codes
 from duckrabbit.core.errors import UserError, suggest
-from duckrabbit.core.ordering import natural
+from duckrabbit.core.ordering import natural_key
 
 SHOWN = "shown"
 
@@ -44,7 +44,7 @@ def model_answers(trials: pd.DataFrame, models: pd.DataFrame, *, shown: bool) ->
         str(name): questions.merge(own[[*keys, "response"]], "left", keys)["response"]
         for name, own in answers.groupby("participant")
     }
-    names = sorted((name for name in columns if columns[name].notna().any()), key=natural)
+    names = sorted((name for name in columns if columns[name].notna().any()), key=natural_key)
     table = pd.DataFrame({name: columns[name] for name in names}, range(len(questions)))
     return ModelAnswers(table, np.asarray(trials.groupby(keys).ngroup()), shown)
 

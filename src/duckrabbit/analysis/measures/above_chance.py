@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from duckrabbit.analysis.data.condition_data import Block, Condition, Lacking, Marks
+from duckrabbit.analysis.data.condition_data import Block, ConditionData, Marks, MissingData
 from duckrabbit.analysis.inference.intervals import Floats, exact_interval
 from duckrabbit.analysis.inference.jackknife import Codes, total
 
 _TIE = 1e-9
 
 
-def above_chance(condition: Condition) -> Block:
+def above_chance(condition: ConditionData) -> Block:
     """The shares of participants and of stimuli that beat chance; those just at it count half.
 
     Each is tested against the share that guessers would reach, which is seldom 50%.
@@ -22,7 +22,7 @@ def above_chance(condition: Condition) -> Block:
     hits, scored = condition.scored("machine_label")
     options = condition.trials["n_options"].to_numpy(float)[scored]
     if np.isnan(options).any():
-        raise Lacking("options")
+        raise MissingData("options")
     stimuli = _share(condition.units.stimulus[scored], hits[scored], options)
     people = dict.fromkeys(stimuli)
     if not condition.anonymous:

@@ -3,13 +3,13 @@
 import numpy as np
 from scipy import stats
 
-from duckrabbit.analysis.data.condition_data import Block, Condition, Marks
+from duckrabbit.analysis.data.condition_data import Block, ConditionData, Marks
 from duckrabbit.analysis.inference.intervals import Floats, exact_interval, mean_interval
 from duckrabbit.analysis.inference.jackknife import mean_of_rates, total
 from duckrabbit.analysis.inference.ttests import one_sample
 
 
-def mean_agreement(condition: Condition) -> Block:
+def mean_agreement(condition: ConditionData) -> Block:
     """The mean over participants of the share of their trials that match the machine.
 
     `ci` covers participants and stimuli together. The t-test against chance, Cohen's d and the
@@ -18,7 +18,7 @@ def mean_agreement(condition: Condition) -> Block:
     return _mean_rate(condition, *condition.scored("machine_label"))
 
 
-def accuracy(condition: Condition) -> Block:
+def accuracy(condition: ConditionData) -> Block:
     """As mean agreement, for the true label, with each model's accuracy on the same trials."""
     hits, scored = condition.scored("true_label")
     models = {}
@@ -31,7 +31,7 @@ def accuracy(condition: Condition) -> Block:
     return _mean_rate(condition, hits, scored) | {"models": models}
 
 
-def over_stimuli(condition: Condition, hits: Marks, tries: Marks) -> Block:
+def over_stimuli(condition: ConditionData, hits: Marks, tries: Marks) -> Block:
     """A model's rate, in which each stimulus counts once however many people saw it."""
     stimulus = condition.units.stimulus
     seen = total(stimulus, tries)
@@ -43,21 +43,21 @@ def over_stimuli(condition: Condition, hits: Marks, tries: Marks) -> Block:
     }
 
 
-def chance(condition: Condition, scored: Marks) -> float | None:
+def chance(condition: ConditionData, scored: Marks) -> float | None:
     """What guessing scores: 1/options, averaged as agreement is, first within each participant."""
     if np.isnan(condition.guess[scored]).any():
         return None
     return float(rates(condition, np.where(scored, condition.guess, 0), scored).mean())
 
 
-def rates(condition: Condition, hits: Floats | Marks, scored: Marks) -> Floats:
+def rates(condition: ConditionData, hits: Floats | Marks, scored: Marks) -> Floats:
     """Return the rate of each participant who has a scored trial."""
     tries = total(condition.units.person, scored)
     shares: Floats = total(condition.units.person, hits)[tries > 0] / tries[tries > 0]
     return shares
 
 
-def _mean_rate(condition: Condition, hits: Marks, scored: Marks) -> Block:
+def _mean_rate(condition: ConditionData, hits: Marks, scored: Marks) -> Block:
     units, level = condition.units, chance(condition, scored)
     own = np.empty(0) if condition.anonymous else rates(condition, hits, scored)
     count, tries = int(hits.sum()), int(scored.sum())

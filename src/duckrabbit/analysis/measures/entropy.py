@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 from scipy import special, stats
 
-from duckrabbit.analysis.data.condition_data import Block, Condition, Lacking
+from duckrabbit.analysis.data.condition_data import Block, ConditionData, MissingData
 from duckrabbit.analysis.inference.intervals import mean_interval
 
 
-def entropy_bits(condition: Condition) -> "pd.Series[float]":
+def entropy_bits(condition: ConditionData) -> "pd.Series[float]":
     """−Σ p log₂ p of each stimulus's observed shares, without a small-sample correction."""
     counts, answers = condition.counts.tocoo(), condition.counts.sum(1)
     terms = special.entr(counts.data / answers[counts.row]) / math.log(2)
@@ -28,11 +28,11 @@ def guessed_entropy(total: int, options: int) -> float:
     return options * float(expected) / math.log(2)
 
 
-def mean_entropy(condition: Condition) -> Block:
+def mean_entropy(condition: ConditionData) -> Block:
     """Average over the stimuli that got an answer; the interval is over those stimuli."""
     bits, trials, guessing = entropy_bits(condition), condition.trials, None
     if bits.empty:
-        raise Lacking("response")
+        raise MissingData("response")
     if condition.fixed_options:
         answers = condition.counts.sum(1).astype(int)
         options = trials["n_options"].groupby(condition.units.stimulus).min().astype(int)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from duckrabbit.analysis.data.condition_data import Block, Condition, Lacking, Marks
+from duckrabbit.analysis.data.condition_data import Block, ConditionData, Marks, MissingData
 from duckrabbit.analysis.inference.intervals import Floats
 from duckrabbit.analysis.inference.jackknife import Codes, Estimate, total
 
@@ -20,7 +20,7 @@ class _Record:
     right: sparse.csr_array
 
 
-def error_consistency(condition: Condition) -> Block:
+def error_consistency(condition: ConditionData) -> Block:
     """Between people, and between people and each model. Independent observers score 0.
 
     A missed trial is wrong. A pair counts on the stimuli that both saw, and not at all if both
@@ -28,7 +28,7 @@ def error_consistency(condition: Condition) -> Block:
     """
     hits, scored = condition.scored("true_label")
     if condition.anonymous:
-        raise Lacking("participant")
+        raise MissingData("participant")
     units, answers = condition.units, condition.answers
     people = _record(units.person, units.stimulus, hits, scored)
     human = _mean_kappa(condition, people, people)
@@ -45,7 +45,7 @@ def error_consistency(condition: Condition) -> Block:
                 "minus_ceiling": human and (estimate - human).as_number(2),
             }
     if not human and not models:
-        raise Lacking("two observers who share stimuli, and err on some")
+        raise MissingData("two observers who share stimuli, and err on some")
     return {
         "human_human": human and human.value,
         "models": {name: model["mean"] for name, model in models.items()},
@@ -65,7 +65,7 @@ def _record(observer: Codes, stimulus: Codes, hits: Marks, scored: Marks) -> _Re
     return _Record(tries.sign(), sparse.csr_array(right.multiply(tries.power(-1))))
 
 
-def _mean_kappa(condition: Condition, people: _Record, others: _Record) -> Estimate | None:
+def _mean_kappa(condition: ConditionData, people: _Record, others: _Record) -> Estimate | None:
     """Average κ = 2(nb − ac) / (n(a + c) − 2ac) over each person with each of the `others`.
 
     Of n shared stimuli, the person got a right, the other c, and both b. Leaving a stimulus out

@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy import stats
 
-from duckrabbit.analysis.data.condition_data import Block, Condition, Lacking
+from duckrabbit.analysis.data.condition_data import Block, ConditionData, MissingData
 from duckrabbit.analysis.inference.intervals import exact_interval
 
 OUTCOMES = ("success", "bias", "failure")
@@ -59,11 +59,11 @@ def stimulus_outcomes(trials: pd.DataFrame) -> pd.DataFrame:
     return table.assign(outcome=outcome(table["n_a"], table["n_b"], table["n"]))
 
 
-def guidance_outcomes(condition: Condition) -> Block:
+def guidance_outcomes(condition: ConditionData) -> Block:
     """Summarise the outcomes: overall, by method, by guiding model and by pair of targets."""
     stimuli = stimulus_outcomes(condition.trials)
     if stimuli.empty:
-        raise Lacking("target_a and target_b")
+        raise MissingData("target_a and target_b")
     block = _shares(stimuli)
     for name in _GROUPINGS:
         named = stimuli[stimuli[name] != ""].groupby(name)

@@ -3,13 +3,13 @@
 import numpy as np
 import pandas as pd
 
-from duckrabbit.analysis.data.condition_data import Block, Condition, Lacking, look_up
+from duckrabbit.analysis.data.condition_data import Block, ConditionData, MissingData, look_up
 from duckrabbit.analysis.inference.intervals import exact_interval, mean_interval
 
 TOPS = (1, 5)
 
 
-def machine_ranks(condition: Condition) -> pd.DataFrame:
+def machine_ranks(condition: ConditionData) -> pd.DataFrame:
     """Return a row for each stimulus that has one machine label and some answer.
 
     `ahead` labels were chosen more often than the machine's, and `level` as often, itself included.
@@ -36,7 +36,7 @@ def machine_ranks(condition: Condition) -> pd.DataFrame:
     return table.assign(rank=ahead + (level + 1) / 2)[(machine >= 0) & (chosen > 0)]
 
 
-def rank_summary(condition: Condition) -> Block:
+def rank_summary(condition: ConditionData) -> Block:
     """The mean rank, and the shares of stimuli whose machine label is in the top 1 and top 5.
 
     A tie counts by the chance of winning it. Where foils change from trial to trial, the machine's
@@ -44,7 +44,7 @@ def rank_summary(condition: Condition) -> Block:
     """
     table = machine_ranks(condition)
     if table.empty:
-        raise Lacking("one machine_label for each stimulus")
+        raise MissingData("one machine_label for each stimulus")
     known = condition.fixed_options
     block: Block = {
         "n_stimuli": len(table),

@@ -3,15 +3,21 @@
 import numpy as np
 from scipy import sparse
 
-from duckrabbit.analysis.data.condition_data import Block, Condition, Lacking, Marks, look_up
+from duckrabbit.analysis.data.condition_data import (
+    Block,
+    ConditionData,
+    Marks,
+    MissingData,
+    look_up,
+)
 from duckrabbit.analysis.inference.intervals import Floats
 from duckrabbit.analysis.inference.jackknife import Codes, Estimate, pooled
-from duckrabbit.analysis.measures.pairwise_agreement import fellow_answers, model_matches
+from duckrabbit.analysis.measures.pairwise_agreement import model_matches, others_answers
 
 _ENTRIES_AT_ONCE = 2_000_000
 
 
-def ceiling(condition: Condition) -> Block:
+def noise_ceiling(condition: ConditionData) -> Block:
     """The share of answers that another person, and that the other people's majority, predicts.
 
     `upper_bound` counts the majority of everyone, one's own answer included: no model that gives
@@ -27,7 +33,7 @@ def ceiling(condition: Condition) -> Block:
     }
 
 
-def model_ranking(condition: Condition) -> list[Block]:
+def model_ranking(condition: ConditionData) -> list[Block]:
     """Rank the models by their agreement with people, on the stimuli that all of them answered.
 
     A model that answered under half as many as another is not ranked, or it would shrink that set.
@@ -37,12 +43,12 @@ def model_ranking(condition: Condition) -> list[Block]:
     """
     answers = condition.answers
     if answers.table.empty:
-        raise Lacking("rows of kind model")
+        raise MissingData("rows of kind model")
     answered = answers.table.notna()
     answered = answered.loc[:, 2 * answered.sum() >= answered.sum().max()]
     tries = _seen_by_two(condition) & answered.all(axis=1).to_numpy()[answers.row]
     if not tries.any():
-        raise Lacking("stimuli that every model answered")
+        raise MissingData("stimuli that every model answered")
     hits = {name: model_matches(condition, answers, name)[0] & tries for name in answered.columns}
     counts = {name: int(own.sum()) for name, own in hits.items()}
     names = sorted(hits, key=lambda name: -counts[name])
@@ -66,20 +72,20 @@ def model_ranking(condition: Condition) -> list[Block]:
     return ranking
 
 
-def _seen_by_two(condition: Condition) -> Marks:
-    tries = fellow_answers(condition)[1] > 0
+def _seen_by_two(condition: ConditionData) -> Marks:
+    tries = others_answers(condition)[1] > 0
     if not tries.any():
-        raise Lacking("two participants on one stimulus")
+        raise MissingData("two participants on one stimulus")
     return tries
 
 
-def _another_person(condition: Condition, tries: Marks) -> Estimate:
+def _another_person(condition: ConditionData, tries: Marks) -> Estimate:
     """Each trial weighs the same, as it does for a model, however many people saw its stimulus."""
-    same, everyone = fellow_answers(condition)
+    same, everyone = others_answers(condition)
     return pooled(condition.units, tries * same / np.maximum(everyone, 1), tries, paired=True)
 
 
-def _majority(condition: Condition) -> tuple[Floats, Floats]:
+def _majority(condition: ConditionData) -> tuple[Floats, Floats]:
     """For each trial, the chance that its answer is the commonest: among others, and among all."""
     units, response, counts = condition.units, condition.response, condition.counts
     given = response >= 0

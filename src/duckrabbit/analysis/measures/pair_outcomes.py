@@ -5,14 +5,14 @@ from operator import sub
 import numpy as np
 import pandas as pd
 
-from duckrabbit.analysis.data.condition_data import Block, Condition, Lacking, Marks
+from duckrabbit.analysis.data.condition_data import Block, ConditionData, Marks, MissingData
 from duckrabbit.analysis.inference.jackknife import Units, pooled
 from duckrabbit.trials.columns import BEFORE, CONTROL, PAIR_CONDITIONS, STEERED
 
 _FACTS = ["response", "assigned_target", "n_options"]
 
 
-def pair_outcomes(condition: Condition) -> Block:
+def pair_outcomes(condition: ConditionData) -> Block:
     """Success: the two chose different targets. Bias: the same one. Failure: either chose neither.
 
     Two coin-flippers already succeed half of the time. Only the targeted ratio, the share of
@@ -21,10 +21,10 @@ def pair_outcomes(condition: Condition) -> Block:
     """
     partnered = condition.trials[condition.trials["partner"] != ""]
     if partnered.empty:
-        raise Lacking("partner and assigned_target")
+        raise MissingData("partner and assigned_target")
     both = _matched(partnered)
     if both.empty:
-        raise Lacking("both partners' answers to a stimulus with two targets")
+        raise MissingData("both partners' answers to a stimulus with two targets")
     block = _outcomes(both) | {"n_unmatched": len(partnered) - 2 * len(both)}
     if both["round"].nunique() > 1:
         block["by_round"] = {str(name): _outcomes(own) for name, own in both.groupby("round")}

@@ -6,17 +6,23 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from duckrabbit.analysis.data.condition_data import Block, Condition, Lacking, Marks, look_up
+from duckrabbit.analysis.data.condition_data import (
+    Block,
+    ConditionData,
+    Marks,
+    MissingData,
+    look_up,
+)
 from duckrabbit.analysis.data.model_responses import ModelAnswers
 from duckrabbit.analysis.inference.intervals import Floats
 from duckrabbit.analysis.inference.jackknife import Codes, Estimate, Units, pooled, total
-from duckrabbit.core.ordering import natural
+from duckrabbit.core.ordering import natural_key
 from duckrabbit.trials.columns import MODEL
 
 MOST_PEOPLE_IN_MATRIX = 100
 
 
-def pairwise_agreement(condition: Condition) -> Block:
+def pairwise_agreement(condition: ConditionData) -> Block:
     """Human–human, human–model and model–model. A missed trial agrees with nobody."""
     block = _block(condition, condition.answers)
     if not condition.answers.shown and not condition.shown_answers.table.empty:
@@ -24,7 +30,7 @@ def pairwise_agreement(condition: Condition) -> Block:
     return block
 
 
-def fellow_answers(condition: Condition) -> tuple[Floats, Floats]:
+def others_answers(condition: ConditionData) -> tuple[Floats, Floats]:
     """For each trial, count other people's answers to its stimulus: those that agree, and all."""
     units, response = condition.units, condition.response
     same = alike(units.stimulus, response) - alike(units.cell, response)
@@ -32,7 +38,9 @@ def fellow_answers(condition: Condition) -> tuple[Floats, Floats]:
     return same * (response >= 0), everyone.astype(float)
 
 
-def model_matches(condition: Condition, answers: ModelAnswers, model: str) -> tuple[Marks, Marks]:
+def model_matches(
+    condition: ConditionData, answers: ModelAnswers, model: str
+) -> tuple[Marks, Marks]:
     """Say on which trials the participant gave this model's answer, and which it answered."""
     given = condition.codes(answers.table[model])[answers.row]
     return (given == condition.response) & (given >= 0), answers.table[model].notna().to_numpy()[
@@ -40,10 +48,10 @@ def model_matches(condition: Condition, answers: ModelAnswers, model: str) -> tu
     ]
 
 
-def observer_matrix(condition: Condition) -> pd.DataFrame:
+def observer_matrix(condition: ConditionData) -> pd.DataFrame:
     """Return the agreement of each two observers, for all models and the first hundred people."""
     trials, answers = condition.trials, condition.answers
-    people = [] if condition.anonymous else sorted(trials["participant"].unique(), key=natural)
+    people = [] if condition.anonymous else sorted(trials["participant"].unique(), key=natural_key)
     people = people[:MOST_PEOPLE_IN_MATRIX]
     person = pd.Index(people, dtype="str").get_indexer(pd.Index(trials["participant"]))
     listed = person >= 0
@@ -74,14 +82,14 @@ def observer_matrix(condition: Condition) -> pd.DataFrame:
     )
 
 
-def _block(condition: Condition, answers: ModelAnswers) -> Block:
+def _block(condition: ConditionData, answers: ModelAnswers) -> Block:
     models = list(answers.table.columns)
     hits, tries = np.zeros((2, len(answers.row)))
     for model in models:
         hit, tried = model_matches(condition, answers, model)
         hits += hit
         tries += tried
-    same, everyone = fellow_answers(condition)
+    same, everyone = others_answers(condition)
     estimates = {
         "human_human": _estimate(condition.units, same, everyone, paired=True),
         "human_model": _estimate(condition.units, hits, tries, paired=False),
@@ -89,7 +97,7 @@ def _block(condition: Condition, answers: ModelAnswers) -> Block:
     }
     shares = {name: estimate.as_share() for name, estimate in estimates.items() if estimate}
     if not shares:
-        raise Lacking("two observers of one stimulus")
+        raise MissingData("two observers of one stimulus")
     return {
         **{name: shares[name]["mean"] if name in shares else None for name in estimates},
         "ci": {name: share["ci"] for name, share in shares.items()},
@@ -105,7 +113,7 @@ def _estimate(units: Units, hits: Floats, tries: Floats, *, paired: bool) -> Est
     return pooled(units, hits, tries, paired=paired) if tries.any() else None
 
 
-def _between_models(condition: Condition, answers: ModelAnswers) -> Estimate | None:
+def _between_models(condition: ConditionData, answers: ModelAnswers) -> Estimate | None:
     """These models are no sample of others, so the interval is over the stimuli alone."""
     stimulus = np.empty(len(answers.table), np.intp)
     stimulus[answers.row] = condition.units.stimulus
@@ -118,7 +126,7 @@ def _between_models(condition: Condition, answers: ModelAnswers) -> Estimate | N
     )
 
 
-def _guessing(condition: Condition, answers: ModelAnswers) -> dict[str, float]:
+def _guessing(condition: ConditionData, answers: ModelAnswers) -> dict[str, float]:
     """What pairs would score if the participants guessed among their options."""
     guessed, stimulus = condition.guessed_counts, condition.units.stimulus
     if guessed is None:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from duckrabbit.analysis.data.condition_data import Block, Condition
+from duckrabbit.analysis.data.condition_data import Block, ConditionData
 from duckrabbit.analysis.inference.intervals import ALPHA, UPPER, Floats, exact_ends, mean_interval
 from duckrabbit.analysis.inference.jackknife import Codes, total
 from duckrabbit.analysis.inference.ttests import holm
@@ -16,7 +16,7 @@ from duckrabbit.core.seeds import stream
 _RESAMPLES, _FEWEST_RESAMPLES, _MOST_DRAWS, _AT_ONCE = 2000, 200, 4_000_000, 1_000_000
 
 
-def stimulus_agreement(condition: Condition) -> pd.DataFrame:
+def stimulus_agreement(condition: ConditionData) -> pd.DataFrame:
     """Return a row for each stimulus with a machine label: its share, and its binomial tests."""
     hits, scored = condition.scored("machine_label")
     stimulus = condition.units.stimulus
@@ -43,7 +43,7 @@ def binomial_p(count: int, level: float) -> Floats:
     return np.minimum(np.cumsum(ordered)[as_rare - 1], 1.0)
 
 
-def per_stimulus(condition: Condition) -> Block:
+def per_stimulus(condition: ConditionData) -> Block:
     """Summarise `stimulus_agreement`. The intervals are over the stimuli."""
     # In sorted order, so that the resamples depend on no id and on no order of rows.
     table = stimulus_agreement(condition).sort_values(["agreement", "chance", "n_scored"])

@@ -6,14 +6,14 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from duckrabbit.analysis.data.condition_data import Block, Condition, Lacking, matches
+from duckrabbit.analysis.data.condition_data import Block, ConditionData, MissingData, matches
 from duckrabbit.analysis.inference.intervals import mean_interval
 from duckrabbit.analysis.inference.jackknife import Codes
 from duckrabbit.analysis.inference.ttests import one_sample
-from duckrabbit.core.ordering import natural
+from duckrabbit.core.ordering import natural_key
 
 
-def practice_effect(condition: Condition) -> Block:
+def practice_effect(condition: ConditionData) -> Block:
     """The correlation of the mean score with the trial number, and the last against the first.
 
     The score is agreement with the machine, or where there is no machine label, accuracy.
@@ -28,7 +28,7 @@ def practice_effect(condition: Condition) -> Block:
         block["ci"] = ends if all(map(math.isfinite, ends)) else None
     own = trials.groupby("person")["hit"].agg(["first", "last", "size"]).query("size > 1")
     if own.empty:
-        raise Lacking("two numbered trials of one participant")
+        raise MissingData("two numbered trials of one participant")
     gain = (own["last"] - own["first"]).to_numpy(float)
     return block | {
         "first_against_last": {
@@ -41,18 +41,18 @@ def practice_effect(condition: Condition) -> Block:
     }
 
 
-def _ordered(condition: Condition) -> tuple[str, pd.DataFrame]:
+def _ordered(condition: ConditionData) -> tuple[str, pd.DataFrame]:
     trials = condition.trials
     measure = "agreement" if (trials["machine_label"] != "").any() else "accuracy"
     hits, scored = matches(trials, "machine_label" if measure == "agreement" else "true_label")
     if not scored.any():
-        raise Lacking("machine_label or true_label")
+        raise MissingData("machine_label or true_label")
     if trials["trial"][scored].isna().any() or condition.anonymous:
-        raise Lacking("trial")
+        raise MissingData("trial")
     visits = {name: _in_order(trials[name]) for name in ("round", "session")}
     rows = pd.DataFrame({"person": condition.units.person, **visits, "trial": trials["trial"]})
     if rows[scored].duplicated().any():
-        raise Lacking("trial numbers that do not start again within a session")
+        raise MissingData("trial numbers that do not start again within a session")
     rows = rows.assign(hit=hits.astype(float))[scored].sort_values([*visits, "trial"])
     if rows.duplicated(["person", "trial"]).any():
         rows["trial"] = rows.groupby("person").cumcount() + 1
@@ -61,5 +61,5 @@ def _ordered(condition: Condition) -> tuple[str, pd.DataFrame]:
 
 def _in_order(levels: "pd.Series[str]") -> Codes:
     codes, distinct = pd.factorize(levels)
-    ordered = sorted(distinct, key=natural)
+    ordered = sorted(distinct, key=natural_key)
     return np.array([ordered.index(level) for level in distinct], np.intp)[codes]

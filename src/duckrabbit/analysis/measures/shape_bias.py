@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from duckrabbit.analysis.data.condition_data import Block, Condition, Lacking
+from duckrabbit.analysis.data.condition_data import Block, ConditionData, MissingData
 from duckrabbit.analysis.inference.jackknife import mean_of_rates
 from duckrabbit.analysis.measures.agreement import over_stimuli
 
 
-def shape_bias(condition: Condition) -> Block:
+def shape_bias(condition: ConditionData) -> Block:
     """Of the answers that name the shape (`true_label`) or the texture, the share for the shape."""
     texture, has_texture = condition.scored("texture_label")
     shape, has_shape = condition.scored("true_label")
@@ -17,7 +17,7 @@ def shape_bias(condition: Condition) -> Block:
     )
     decided = conflict & (shape | texture)
     if not decided.any():
-        raise Lacking("answers for the shape or the texture of a conflicting image")
+        raise MissingData("answers for the shape or the texture of a conflicting image")
     models = {}
     for name in condition.answers.table.columns:
         answers = condition.answers.of(name)

@@ -14,7 +14,7 @@ from duckrabbit.collect.db.engine import insert_new
 from duckrabbit.collect.db.schema import PREVIEW, items, participants
 from duckrabbit.core.errors import UserError
 from duckrabbit.design.config.schema import FILE_NAME
-from duckrabbit.design.fingerprint import design_of
+from duckrabbit.design.fingerprint import design_fingerprint
 from duckrabbit.design.study import Study
 from duckrabbit.trials.columns import HUMAN, SIMULATED
 
@@ -88,5 +88,5 @@ def _change(db: sql.Connection, study: Study) -> str:
 
 def stored_form(study: Study) -> dict[str, Any]:
     """Return the design as it comes back from the database, where a tuple has become a list."""
-    design: dict[str, Any] = json.loads(json.dumps(design_of(study)))
+    design: dict[str, Any] = json.loads(json.dumps(design_fingerprint(study)))
     return design

@@ -7,7 +7,7 @@ from pathlib import Path
 LOOP, MODELS, REPORT = "loop", "models", "report"
 
 
-def forget(loop: Path, participant: str) -> None:
+def delete_models_of(loop: Path, participant: str) -> None:
     """Delete somebody's models from the folder `loop`, and the report that lists their answers."""
     for folder in (*loop.glob(f"{MODELS}/*/participants/{participant}*"), loop / REPORT):
         with suppress(FileNotFoundError):

@@ -30,7 +30,7 @@ def now() -> str:
     return datetime.now(UTC).isoformat(timespec="milliseconds")
 
 
-def deal(db: sql.Connection, participant: str, more: Sequence[Trial]) -> None:
+def append_trials(db: sql.Connection, participant: str, more: Sequence[Trial]) -> None:
     """Append trials to a list. Whoever had finished keeps their slot, and is shown these next."""
     rows = [{"participant": participant, "number": t.number, "record": t.to_record()} for t in more]
     db.execute(sql.insert(trials), rows)

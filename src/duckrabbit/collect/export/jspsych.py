@@ -11,8 +11,8 @@ from duckrabbit.core.errors import UserError, require_positive
 from duckrabbit.core.io.files import new_folder
 from duckrabbit.core.io.json_files import write_json
 from duckrabbit.design.conditions.items import Item
-from duckrabbit.design.protocol import payloads as wire
-from duckrabbit.design.protocol.to_table import image_of, questions, trial_columns
+from duckrabbit.design.protocol import payloads
+from duckrabbit.design.protocol.to_table import image_of, question_names, trial_columns
 from duckrabbit.design.study import Study, open_study
 from duckrabbit.design.trial_lists.sequence import plan_trials
 from duckrabbit.design.trial_lists.trial import Trial
@@ -49,8 +49,8 @@ def write_jspsych_bundle(study: str | Path, out: str | Path, *, lists: int | Non
             shutil.copyfile(_HERE.parent / "static" / name, scratch / name)
         settings = {
             "format_version": FORMAT_VERSION,
-            "study": wire.describe(checked),
-            "closing": wire.closing(checked) | {"code": file.recruit.codes.completed},
+            "study": payloads.study_payload(checked),
+            "closing": payloads.debrief_payload(checked) | {"code": file.recruit.codes.completed},
             "exclude": file.exclude.model_dump(),
             "lists": lists,
         }
@@ -75,10 +75,10 @@ def _write_lists(study: Study, count: int, folder: Path) -> None:
 
 def _entry(trial: Trial, files: dict[str, str]) -> dict[str, Any]:
     return {
-        "shown": wire.shown(trial),
+        "shown": payloads.trial_payload(trial),
         "files": [files[image] for image in trial.images],
         "options": trial.options,
-        "questions": questions(trial),
+        "questions": question_names(trial),
         "columns": trial_columns(trial) | {"image_file": files[image_of(trial)]},
     }
 

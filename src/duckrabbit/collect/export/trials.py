@@ -18,7 +18,7 @@ from duckrabbit.design.config.load import read_study_file
 from duckrabbit.design.config.schema import Exclude
 from duckrabbit.design.protocol.to_table import participant_rows
 from duckrabbit.design.study import study_folder
-from duckrabbit.design.trial_lists.pair_rounds import paired_up
+from duckrabbit.design.trial_lists.pair_rounds import with_partner
 from duckrabbit.design.trial_lists.trial import Trial
 from duckrabbit.stimuli.stimulus_set import IMAGES
 from duckrabbit.trials.write import table_from_rows
@@ -59,7 +59,7 @@ def stored_trials(
     counted = counted.where(participants.c.kind != PREVIEW).order_by(participants.c.arrival)
     for participant, kind, partner in db.execute(counted).all():
         record = people.read(db, participant)
-        trials = paired_up(record.trials, participant, partner) if partner else record.trials
+        trials = with_partner(record.trials, participant, partner) if partner else record.trials
         answers = {n: a | {"stored_at": record.stored_at[n]} for n, a in record.answers.items()}
         rows += participant_rows(
             participant, kind, trials, answers, rules, events=record.events, files=files

@@ -6,7 +6,7 @@ from itertools import count
 
 import sqlalchemy as sql
 
-from duckrabbit.collect.db import participants as people
+from duckrabbit.collect.db import participants
 from duckrabbit.collect.db.engine import Access, transaction
 from duckrabbit.collect.db.roster import ACTIVE, Person, roster
 from duckrabbit.collect.db.schema import recruits
@@ -34,7 +34,7 @@ class Submission:
     def finished(self) -> bool:
         """Whether the work was done. Exclusion from the analysis makes no difference to that."""
         if self.person is None:
-            return self.round == 1 and self.outcome == people.FINISHED_AND_WITHDREW
+            return self.round == 1 and self.outcome == participants.FINISHED_AND_WITHDREW
         return self.person.complete and (
             self.round == 1 or self.person.answered == self.person.total
         )
@@ -82,9 +82,9 @@ def submissions(account: Account) -> list[Submission]:
                 )
             )
             if person and status == APPROVED:
-                people.note_payment(db, person.participant)
+                participants.note_payment(db, person.participant)
             if person and status in _LEFT and person.status == ACTIVE:
-                people.update(db, person.participant, lease_until=0)
+                participants.update(db, person.participant, lease_until=0)
     return found
 
 

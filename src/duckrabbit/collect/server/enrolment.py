@@ -15,7 +15,7 @@ from duckrabbit.collect.db.keys import Keys, same
 from duckrabbit.collect.db.schema import PREVIEW, participants, recruits, tokens
 from duckrabbit.collect.recruiters.base import Claim, Link, Recruiter
 from duckrabbit.design.study import Study
-from duckrabbit.design.trial_lists.pair_rounds import opening
+from duckrabbit.design.trial_lists.pair_rounds import opening_trials
 from duckrabbit.trials.columns import HUMAN, SIMULATED
 
 RECONNECT_S = 30
@@ -44,7 +44,7 @@ class Verdict:
     recruit: str | None = None
 
 
-class Admission:
+class Enrolment:
     """Each method needs a transaction with `Access.ALONE`."""
 
     def __init__(self, study: Study, recruiter: Recruiter, keys: Keys) -> None:
@@ -98,8 +98,8 @@ class Admission:
             "consented_at": people.now(),
         }
         db.execute(sql.insert(participants), row)
-        first, planned = opening(self._study, slot)
-        people.deal(db, participant, first)
+        first, planned = opening_trials(self._study, slot)
+        people.append_trials(db, participant, first)
         if planned > len(first) and kind != PREVIEW:
             people.update(db, participant, planned=planned)
         _bind(db, visit.token, participant, recruit)

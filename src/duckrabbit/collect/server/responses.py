@@ -24,7 +24,7 @@ from duckrabbit.collect.db.schema import (
 from duckrabbit.collect.db.statements import Statement
 from duckrabbit.collect.server.enrolment import lease_end
 from duckrabbit.collect.server.image_cache import TRIALS_AHEAD, Ahead, Image
-from duckrabbit.design.protocol import payloads as wire
+from duckrabbit.design.protocol import payloads
 from duckrabbit.design.study import Study
 from duckrabbit.design.trial_lists.trial import Trial
 
@@ -54,7 +54,7 @@ _COUNT_ANSWER = (
 )
 
 
-class Store:
+class ResponseStore:
     """`token` is always the hash of the browser's credential."""
 
     def __init__(self, study: Study, dialect: str) -> None:
@@ -83,7 +83,7 @@ class Store:
         """Store an answer unless the trial has one: the first stands. Say whether this was it."""
         dealt = _dealt(db, self._to_answer, token, number)
         try:
-            answer = wire.checked_answer(_trial(dealt), body)
+            answer = payloads.checked_answer(_trial(dealt), body)
         except ValueError as error:
             raise Refused(422, str(error)) from None
         participant, answered, now = dealt.id, dealt.answered + 1, people.now()
@@ -100,7 +100,7 @@ class Store:
         """Store an event once under its key. Say whether it was stored now."""
         holder = _staying(db.execute(_HOLDER, {"token": token}).first())
         try:
-            event = wire.checked_event(body)
+            event = payloads.checked_event(body)
         except ValueError as error:
             raise Refused(422, str(error)) from None
         count = db.scalars(

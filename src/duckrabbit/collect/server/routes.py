@@ -10,18 +10,18 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from duckrabbit.collect.db import loop_files as derived
+from duckrabbit.collect.db import loop_files
 from duckrabbit.collect.db.engine import Access
 from duckrabbit.collect.db.group_commit import Committer, Refused
 from duckrabbit.collect.db.keys import Keys
 from duckrabbit.collect.recruiters import recruiter_for
-from duckrabbit.collect.server import requests as reading
-from duckrabbit.collect.server.enrolment import Admission, Verdict, Visit, note_exit
+from duckrabbit.collect.server import requests
+from duckrabbit.collect.server.enrolment import Enrolment, Verdict, Visit, note_exit
 from duckrabbit.collect.server.image_cache import Lookahead, checked_bytes
 from duckrabbit.collect.server.rate_limit import ENROLLED, Allowance, address_of, too_many
-from duckrabbit.collect.server.responses import Store
+from duckrabbit.collect.server.responses import ResponseStore
 from duckrabbit.collect.server.session_state import State, States
-from duckrabbit.design.protocol import payloads as wire
+from duckrabbit.design.protocol import payloads
 from duckrabbit.design.study import Study
 
 
@@ -31,9 +31,9 @@ class Api:
     def __init__(self, study: Study, committer: Committer, keys: Keys, dialect: str) -> None:
         self._study, self._run, self._keys = study, committer.run, keys
         self._recruiter = recruiter_for(study.file)
-        self._admission = Admission(study, self._recruiter, keys)
+        self._admission = Enrolment(study, self._recruiter, keys)
         self._states = States(study, self._recruiter, keys)
-        self._store, self._lookahead = Store(study, dialect), Lookahead()
+        self._store, self._lookahead = ResponseStore(study, dialect), Lookahead()
         hourly = study.file.hosting.arrivals_per_address
         self._arrivals = Allowance(hourly / 3600, hourly)
         self._whole_list = asyncio.Lock()
@@ -52,7 +52,7 @@ class Api:
         ]
 
     async def describe(self, _request: Request) -> Response:
-        return JSONResponse(wire.describe(self._study) | {"id": self._keys.study_id})
+        return JSONResponse(payloads.study_payload(self._study) | {"id": self._keys.study_id})
 
     async def enter(self, request: Request) -> Response:
         visit = await self._visit(request)
@@ -70,27 +70,29 @@ class Api:
         return JSONResponse(state)
 
     async def resume(self, request: Request) -> Response:
-        participant = await self._run(Access.READ, self._store.participant, reading.token(request))
+        participant = await self._run(Access.READ, self._store.participant, requests.token(request))
         async with self._turn(request):
             return await self._state(request, Verdict("session", participant))
 
     async def leave(self, request: Request) -> Response:
-        token, body = reading.token(request), await reading.parsed(request, reading.Exit)
+        token, body = requests.token(request), await requests.parsed(request, requests.Exit)
         claim = await asyncio.to_thread(self._recruiter.claim, body.link)
         await self._run(Access.ALONE, note_exit, token, body.reason)
         recruiter_id, real = claim.id if claim else None, "preview" not in body.link
         return JSONResponse(self._states.outside(body.reason, recruiter_id, real=real))
 
     async def withdraw(self, request: Request) -> Response:
-        token = reading.token(request)
+        token = requests.token(request)
         participant, recruiter_id = await self._run(Access.ALONE, self._store.withdraw, token)
         self._lookahead.forget(token)
-        await asyncio.to_thread(derived.forget, self._study.folder / derived.LOOP, participant)
+        await asyncio.to_thread(
+            loop_files.delete_models_of, self._study.folder / loop_files.LOOP, participant
+        )
         return await self._state(request, Verdict("session", participant), recruiter_id)
 
     async def image(self, request: Request) -> Response:
-        token = reading.token(request)
-        number, place = reading.number(request, "number"), reading.number(request, "place")
+        token = requests.token(request)
+        number, place = requests.number(request, "number"), requests.number(request, "place")
         if (images := self._lookahead.get(token, number)) is None:
             ahead = await self._run(Access.READ, self._store.images, token, number)
             self._lookahead.put(token, ahead)
@@ -102,19 +104,19 @@ class Api:
         return Response(content, media_type="image/jpeg" if content[:1] == b"\xff" else "image/png")
 
     async def answer(self, request: Request) -> Response:
-        return await self._keep(request, self._store.answer, reading.number(request, "number"))
+        return await self._keep(request, self._store.answer, requests.number(request, "number"))
 
     async def event(self, request: Request) -> Response:
-        return await self._keep(request, self._store.event, reading.event_key(request))
+        return await self._keep(request, self._store.event, requests.event_key(request))
 
     async def _keep(self, request: Request, store: Callable[..., bool], key: int | str) -> Response:
-        token, body = reading.token(request), await reading.body(request)
+        token, body = requests.token(request), await requests.body(request)
         first = await self._run(Access.APPEND, store, token, key, body)
         request.scope[ENROLLED] = True
         return JSONResponse({"first": first})
 
     async def _visit(self, request: Request) -> Visit:
-        token, link = reading.token(request), (await reading.parsed(request, reading.Entry)).link
+        token, link = requests.token(request), (await requests.parsed(request, requests.Entry)).link
         return Visit(token, link, await asyncio.to_thread(self._recruiter.claim, link))
 
     def _enrol(self, db: sql.Connection, visit: Visit) -> tuple[Verdict, State]:

@@ -10,7 +10,7 @@ from duckrabbit.collect.db.schema import PREVIEW, answers, participants, recruit
 from duckrabbit.collect.recruiters.base import Recruiter
 from duckrabbit.collect.server.pair_debrief import differences
 from duckrabbit.design.config.hosting import Codes
-from duckrabbit.design.protocol import payloads as wire
+from duckrabbit.design.protocol import payloads
 from duckrabbit.design.study import Study
 from duckrabbit.design.trial_lists.trial import Trial
 from duckrabbit.trials.columns import HUMAN, SIMULATED
@@ -43,7 +43,9 @@ class States:
             .where(trials.c.participant == participant, answers.c.number.is_(None))
             .order_by(trials.c.number)
         )
-        remaining = [wire.shown(Trial.from_record(record)) for record in db.scalars(unanswered)]
+        remaining = [
+            payloads.trial_payload(Trial.from_record(record)) for record in db.scalars(unanswered)
+        ]
         end = None
         # The end page may explain the study, so it waits for the last answer as the code does.
         if not remaining and person.planned is None:
@@ -77,7 +79,7 @@ class States:
         return bool(overdue)
 
     def _closing(self, db: sql.Connection, person: Any) -> State:
-        closing, file = wire.closing(self._study), self._study.file
+        closing, file = payloads.debrief_payload(self._study), self._study.file
         if file.pairs is None or person.kind == PREVIEW or (person.excluded and not person.partner):
             return closing
         if not person.partner:

@@ -1,13 +1,11 @@
 """Who runs the shards on this machine: the calling thread, or a few others."""
 
-import ctypes
-import queue
 import threading
 from collections.abc import Callable
-from contextlib import suppress
+from concurrent import futures
 from typing import Any, Protocol
 
-from duckrabbit.core.interrupt import uninterrupted
+from duckrabbit.core.interrupt import cancelled_by, uninterrupted
 from duckrabbit.core.parallel.serialise import pack
 
 Work = Callable[[Any, int], Any]
@@ -55,64 +53,32 @@ class OwnThread:
 
 
 class Threads:
-    """Several shards at once, for work that lets go of the interpreter's lock."""
+    """Several shards at once. Threads suffice, since torch releases the interpreter's lock."""
 
     def __init__(self, work: Work, keep: Keep, count: int) -> None:
-        self._work, self._keep, self._closed = work, keep, False
-        self._waiting: queue.SimpleQueue[tuple[str, Any, int] | None] = queue.SimpleQueue()
-        self._ended: queue.SimpleQueue[str | BaseException] = queue.SimpleQueue()
-        self._lock, self._busy = threading.Lock(), set[int]()
-        self._threads = [threading.Thread(target=self._serve, daemon=True) for _ in range(count)]
-        for thread in self._threads:
-            thread.start()
+        self._work, self._keep, self._count = work, keep, count
+        self._executor = futures.ThreadPoolExecutor(count, thread_name_prefix="duckrabbit")
+        self._running: set[futures.Future[str]] = set()
+        self._closed = threading.Event()
 
     def room(self) -> int:
-        return 2 * len(self._threads)
+        return 2 * self._count
 
     def start(self, name: str, item: Any, seed: int) -> None:
-        self._waiting.put((name, item, seed))
+        self._running.add(self._executor.submit(self._run, name, item, seed))
 
     def finished(self) -> list[str]:
-        try:
-            ended = self._ended.get(timeout=1)  # On Windows, Ctrl-C cannot end an endless wait.
-        except queue.Empty:
-            return []
-        if isinstance(ended, BaseException):
-            raise ended
-        return [ended]
+        # With a timeout, because on Windows Ctrl-C cannot end an endless wait.
+        done, self._running = futures.wait(self._running, 1, futures.FIRST_COMPLETED)
+        return [future.result() for future in done]
 
     def close(self) -> None:
         with uninterrupted():
-            with self._lock:
-                self._closed = True
-                # A shard may take minutes, so each thread gets what Ctrl-C gives the main one.
-                for ident in self._busy:
-                    ctypes.pythonapi.PyThreadState_SetAsyncExc(
-                        ctypes.c_ulong(ident), ctypes.py_object(KeyboardInterrupt)
-                    )
-            for _ in self._threads:
-                self._waiting.put(None)
-            for thread in self._threads:
-                thread.join()
+            self._closed.set()
+            self._executor.shutdown(cancel_futures=True)
 
-    def _serve(self) -> None:
-        with suppress(KeyboardInterrupt):
-            while shard := self._waiting.get():
-                name, item, seed = shard
-                try:
-                    self._keep(name, pack(self._stoppably(item, seed)))
-                    self._ended.put(name)
-                except BaseException as error:
-                    self._ended.put(error)
-                    return
-
-    def _stoppably(self, item: Any, seed: int) -> Any:
-        with self._lock:
-            if self._closed:
-                raise KeyboardInterrupt
-            self._busy.add(threading.get_ident())
-        try:
-            return self._work(item, seed)
-        finally:
-            with self._lock:
-                self._busy.discard(threading.get_ident())
+    def _run(self, name: str, item: Any, seed: int) -> str:
+        with cancelled_by(self._closed):
+            result = self._work(item, seed)
+        self._keep(name, pack(result))
+        return name

@@ -9,7 +9,7 @@ import jinja2
 
 from duckrabbit.core.errors import UserError, require_positive, suggest
 from duckrabbit.core.io.files import Paths, as_paths, new_folder, require_free_folder
-from duckrabbit.design.authoring import assets as material
+from duckrabbit.design.authoring import assets
 from duckrabbit.design.authoring.competitive_foils import propose_foils
 from duckrabbit.design.authoring.template_context import Fit
 from duckrabbit.design.conditions.items import read_sets
@@ -20,9 +20,9 @@ from duckrabbit.stimuli.stimulus_set import open_set
 
 _TEMPLATES, _SUFFIX = Path(__file__).parent / "templates", ".yaml.j2"
 _DIGIT_FILES = {
-    "catch digits": material.write_catch_digits,
-    "catch yes and no": material.write_catch_yes_no,
-    "example digits": material.write_example_digits,
+    "catch digits": assets.write_catch_digits,
+    "catch yes and no": assets.write_catch_yes_no,
+    "example digits": assets.write_example_digits,
 }
 
 
@@ -63,7 +63,7 @@ def init_study(
     if examples is not None:
         if not roots:
             raise UserError("--examples needs --stimuli, which says what the labels are. Add it.")
-        photographs = material.find_photographs(Path(examples), fit.labels, fit.names)
+        photographs = assets.find_photographs(Path(examples), fit.labels, fit.names)
         fit.photographs = {label: len(paths) for label, paths in photographs.items()}
     text = _render(template, fit, places[0] if len(places) == 1 else places or "stimuli", seed)
     if photographs and "photographs" not in fit.needs:
@@ -72,7 +72,7 @@ def init_study(
     # The scratch folder lies beside the study's, so the same relative paths reach the sets.
     with new_folder(folder) as scratch:
         (scratch / FILE_NAME).write_text(text, encoding="utf-8")
-        material.write_photographs(scratch, photographs)
+        assets.write_photographs(scratch, photographs)
         for need in fit.needs & _DIGIT_FILES.keys():
             _DIGIT_FILES[need](scratch)
         if roots:
@@ -106,7 +106,7 @@ def _complete(scratch: Path, fit: Fit, template: str) -> None:
     """Write what depends on the stimuli, and make sure that the study can run."""
     try:
         if "cases" in fit.needs:
-            material.write_stand_in_cases(scratch, fit.fooling)
+            assets.write_stand_in_cases(scratch, fit.fooling)
         if "foils" in fit.needs:
             propose_foils(scratch)
         open_study(scratch)

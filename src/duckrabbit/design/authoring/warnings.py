@@ -20,7 +20,7 @@ _LAPTOP_PX = 560
 _PHONE_OPTIONS = 16
 
 
-def advice(study: Study) -> list[str]:
+def design_warnings(study: Study) -> list[str]:
     """Return a warning for each likely slip."""
     file = study.file
     found = [*_on_texts(study), *_on_rules(study), *_on_files(study), *_on_factors(study)]

@@ -19,7 +19,7 @@ _EVENT: TypeAdapter[Any] = TypeAdapter(Event)
 _CHOICES = {"best_worst": 2, "free_labels": 0}
 
 
-def describe(study: Study) -> dict[str, Any]:
+def study_payload(study: Study) -> dict[str, Any]:
     """Return what anybody may see before consenting: the texts and the display settings."""
     file = study.file
     return {
@@ -41,12 +41,12 @@ def describe(study: Study) -> dict[str, Any]:
     }
 
 
-def closing(study: Study) -> dict[str, Any]:
+def debrief_payload(study: Study) -> dict[str, Any]:
     """Return the texts that may explain the study, and so wait for the last answer."""
     return {"text": study.file.pages.end, "debrief": study.file.pages.debrief}
 
 
-def shown(trial: Trial) -> dict[str, Any]:
+def trial_payload(trial: Trial) -> dict[str, Any]:
     """Return all that the page may see of a trial. Whatever is empty is left out."""
     images = trial.images
     place = {image: index for index, image in enumerate(images)}

@@ -71,7 +71,7 @@ def image_of(trial: Trial) -> str:
     return min(trial.options) if trial.kind == "best_worst" else trial.stimulus
 
 
-def questions(trial: Trial) -> list[str]:
+def question_names(trial: Trial) -> list[str]:
     """Name the rows of a trial that has several; a trial with one row has no names."""
     if trial.kind == "best_worst":
         return ["best", "worst"]
@@ -100,7 +100,7 @@ def exclusion_reason(trials: Sequence[Trial], answers: Mapping[int, Answer], rul
 
 def _by_question(trial: Trial, answer: Answer) -> Iterator[dict[str, Any]]:
     logged = {name: value for name, value in answer.items() if name != "responses"}
-    names = questions(trial)
+    names = question_names(trial)
     if not names:
         yield logged
         return

@@ -14,7 +14,7 @@ from duckrabbit.trials.columns import CONTROL, STEERED
 
 
 @dataclass(frozen=True)
-class Aimed:
+class TargetedStimulus:
     """A stimulus of round two, and the label that one person is meant to give it."""
 
     item: Item
@@ -22,19 +22,24 @@ class Aimed:
     control: bool
 
 
-def aimed_at(place: int, steered: Sequence[Item], controls: Sequence[Item]) -> list[Aimed]:
+def targeted_stimuli(
+    place: int, steered: Sequence[Item], controls: Sequence[Item]
+) -> list[TargetedStimulus]:
     """Return round two for the first partner (0) or the second (1).
 
     A control's targets go by lot. The made-up people might by chance resemble the partners.
     """
     sides = ("target_a", "target_b")
     return [
-        *(Aimed(item, item.facts[sides[place]], False) for item in steered),
-        *(Aimed(i, i.facts[sides[(place + derive_seed(0, i.id)) % 2]], True) for i in controls),
+        *(TargetedStimulus(item, item.facts[sides[place]], False) for item in steered),
+        *(
+            TargetedStimulus(i, i.facts[sides[(place + derive_seed(0, i.id)) % 2]], True)
+            for i in controls
+        ),
     ]
 
 
-def opening(study: Study, slot: int) -> tuple[list[Trial], int]:
+def opening_trials(study: Study, slot: int) -> tuple[list[Trial], int]:
     """Return the trials that a newcomer is dealt, and how many the sitting will have in all."""
     trials, pairs = plan_trials(study, slot), study.file.pairs
     if pairs is None or not pairs.one_sitting:
@@ -66,7 +71,7 @@ def with_stimuli(
 
 
 def round_two(
-    study: Study, slot: int, dealt: int, partner: str, aimed: Sequence[Aimed]
+    study: Study, slot: int, dealt: int, partner: str, aimed: Sequence[TargetedStimulus]
 ) -> list[Trial]:
     """Return one person's second round, with the controls shuffled in among the steered."""
     random = stream(study.file.seed, "round two", slot)
@@ -84,7 +89,7 @@ def round_two(
     return trials
 
 
-def paired_up(trials: Sequence[Trial], participant: str, partner: str) -> list[Trial]:
+def with_partner(trials: Sequence[Trial], participant: str, partner: str) -> list[Trial]:
     """Give round one the partner that came later, and one of each image's two targets by lot.
 
     Nothing steered these answers, so their targeted ratio shows what no steering looks like.

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor, nn
 
 from duckrabbit.models.aligned.hooks import Tap, Tapped, coarse
-from duckrabbit.models.base.classifier import Classifier, Vote, log_mean, resized
-from duckrabbit.models.networks.distilled_ensemble import Chorus
+from duckrabbit.models.base.classifier import Classifier, Ensemble, log_mean, resized
+from duckrabbit.models.networks.distilled_ensemble import DistilledEnsemble
 
 
 @dataclass(frozen=True)
@@ -123,16 +123,16 @@ def centred(logits: Tensor) -> Tensor:
 def voices(model: Classifier) -> int:
     """Return how many networks vote in a model."""
     network = model.network
-    if isinstance(network, Chorus):
+    if isinstance(network, DistilledEnsemble):
         return network.members
-    return len(network.members) if isinstance(network, Vote) else 1
+    return len(network.members) if isinstance(network, Ensemble) else 1
 
 
 def _members(model: Classifier, pixels: Tensor) -> Tensor:
-    if not isinstance(model.network, Vote | Chorus):
+    if not isinstance(model.network, Ensemble | DistilledEnsemble):
         logits: Tensor = model(pixels)
         return logits[:, None]
     normalised = (resized(pixels, model.shape) - model.mean) / model.std
-    if isinstance(model.network, Chorus):
+    if isinstance(model.network, DistilledEnsemble):
         return model.network.votes(normalised)
     return torch.stack([member(normalised) for member in model.network.members], 1)

@@ -23,7 +23,7 @@ from duckrabbit.models.aligned.heads import GroupNet, IndivNet, Posterior
 from duckrabbit.models.aligned.hooks import Tap
 from duckrabbit.models.aligned.model import GROUP, PERSON, Aligned, FineTuned
 from duckrabbit.models.base.classifier import Classifier
-from duckrabbit.models.base.label_map import LabelMap, Pooled
+from duckrabbit.models.base.label_map import GroupedClassifier, LabelMap
 from duckrabbit.models.io.folder import (
     BUNDLED,
     CARD,
@@ -123,7 +123,7 @@ def _write(folder: Path, card: Mapping[str, Any], weights: Mapping[str, Tensor])
 def _kept(model: Classifier, folder: Path, name: str) -> dict[str, Any]:
     """Copy a network that has a folder, since a later release may bundle other weights."""
     entry: dict[str, Any] = {"name": model.name, "source": model.source, "shape": list(model.shape)}
-    if isinstance(model, Pooled):
+    if isinstance(model, GroupedClassifier):
         entry["label_map"] = model.label_map.stored()
     if model.source and (home := BUNDLED / model.source).is_dir():
         (folder / name).mkdir()
@@ -150,4 +150,6 @@ def _recalled(entry: Mapping[str, Any], folder: Path, load: Loader) -> Classifie
     if weights_hash(model) != entry["weights_sha256"]:
         raise UserError(f"{start}, whose weights have changed. Restore them, or run `align` again.")
     model.name = entry["name"]
-    return Pooled(model, LabelMap(**entry["label_map"])) if "label_map" in entry else model
+    return (
+        GroupedClassifier(model, LabelMap(**entry["label_map"])) if "label_map" in entry else model
+    )

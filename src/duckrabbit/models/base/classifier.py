@@ -8,6 +8,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from duckrabbit.core.interrupt import raise_if_cancelled
 from duckrabbit.core.labels import Labels
 from duckrabbit.models.base.device import ShrinkingBatch, full_precision
 from duckrabbit.stimuli.convert import Framing
@@ -52,6 +53,7 @@ class Classifier(nn.Module):
         self.register_buffer("std", torch.tensor(std).reshape(-1, 1, 1), persistent=False)
 
     def forward(self, pixels: Tensor) -> Tensor:
+        raise_if_cancelled()
         if pixels.shape[1:] != self.shape:
             pixels = resized(pixels, self.shape)
         logits: Tensor = self.network((pixels - self.mean) / self.std)
@@ -68,7 +70,7 @@ class Classifier(nn.Module):
         return torch.cat(parts).double().softmax(1).numpy()
 
 
-class Vote(nn.Module):
+class Ensemble(nn.Module):
     """An ensemble: the log of its members' mean probability."""
 
     def __init__(self, members: Iterable[nn.Module]) -> None:

@@ -20,7 +20,7 @@ class _Members(nn.Module):
         return log_mean([member(pixels).log_softmax(1)[:, order] for member, order in pairs])
 
 
-def vote(models: Sequence[Classifier]) -> Classifier:
+def as_ensemble(models: Sequence[Classifier]) -> Classifier:
     """Return the model whose probabilities are the mean of these, in the first one's terms."""
     first = models[0]
     if len(models) == 1:

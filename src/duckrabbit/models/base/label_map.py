@@ -47,11 +47,11 @@ class LabelMap:
         return {"name": self.name, "rule": self.rule, "groups": groups}
 
 
-class Pooled(Classifier):
+class GroupedClassifier(Classifier):
     """A classifier that answers with the groups of a label map. It shares the model's weights."""
 
     def __init__(self, model: Classifier, label_map: LabelMap) -> None:
-        if isinstance(model, Pooled):
+        if isinstance(model, GroupedClassifier):
             raise UserError(f"{model.name} has a label map already. Give one map, not two.")
         super().__init__(
             model, label_map.groups, model.shape, name=model.name, framing=model.framing

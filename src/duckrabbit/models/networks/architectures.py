@@ -8,8 +8,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from duckrabbit.models.base.classifier import Vote, resized
-from duckrabbit.models.networks.distilled_ensemble import Chorus
+from duckrabbit.models.base.classifier import Ensemble, resized
+from duckrabbit.models.networks.distilled_ensemble import DistilledEnsemble
 
 Shape = Sequence[int]
 
@@ -162,7 +162,7 @@ class VisionTransformer(nn.Module):
 
 def ensemble(shape: Shape, classes: int, members: Sequence[Mapping[str, Any]]) -> nn.Module:
     """Several of the other architectures, voting."""
-    return Vote(build_network(member, shape, classes) for member in members)
+    return Ensemble(build_network(member, shape, classes) for member in members)
 
 
 ARCHITECTURES: dict[str, Callable[..., nn.Module]] = {
@@ -177,7 +177,7 @@ ARCHITECTURES: dict[str, Callable[..., nn.Module]] = {
     "resnet": resnet,
     "timm": Headed,
     "ensemble": ensemble,
-    "chorus": Chorus,
+    "chorus": DistilledEnsemble,
 }
 
 

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 _GAIN = 8.0
 
 
-class Chorus(nn.Module):
+class DistilledEnsemble(nn.Module):
     """Like a `Vote`, it returns the log of its members' mean probability."""
 
     def __init__(self, shape: Sequence[int], classes: int, members: int, width: int = 448) -> None:

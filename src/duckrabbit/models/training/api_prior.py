@@ -16,7 +16,7 @@ from duckrabbit.models.base.device import CPU, choose_device
 from duckrabbit.models.base.prior import LatentPrior, Prior
 from duckrabbit.models.io.folder import CARD, FORMAT_VERSION, read_card, save_model
 from duckrabbit.models.load_prior import load_prior
-from duckrabbit.models.training import fit_unet as unet
+from duckrabbit.models.training import fit_unet
 from duckrabbit.models.training.fit_prior import fit_autoencoder, fit_denoiser
 from duckrabbit.models.training.holdout import hold_out, unseen
 from duckrabbit.models.training.image_folders import read_images, training_shape
@@ -110,12 +110,12 @@ def _unet(
     progress: Progress,
     checkpoints: Path,
 ) -> Writer:
-    network, scheduler = unet.build_unet(pixels.shape[1:], width or 32)
-    epochs = effort * epochs_for(len(pixels), unet.BATCH, 100, 5000)
-    unet.fit_unet(network.to(device), scheduler, pixels, epochs, progress, checkpoints)
+    network, scheduler = fit_unet.build_unet(pixels.shape[1:], width or 32)
+    epochs = effort * epochs_for(len(pixels), fit_unet.BATCH, 100, 5000)
+    fit_unet.fit_unet(network.to(device), scheduler, pixels, epochs, progress, checkpoints)
 
     def write(folder: Path) -> str:
-        unet.save_unet(folder, network.cpu(), scheduler)
+        fit_unet.save_unet(folder, network.cpu(), scheduler)
         return UNET_RECORD
 
     return write

@@ -21,7 +21,7 @@ from duckrabbit.stimuli.convert import own_shape
 from duckrabbit.stimuli.stimulus_set import open_set, require_intact
 from duckrabbit.trials.columns import HUMAN, MODEL, SIMULATED
 from duckrabbit.trials.options import Reading
-from duckrabbit.trials.read import gather
+from duckrabbit.trials.read import read_sources
 
 ANSWERS = ("no", "yes")
 FEWEST_IMAGES = 10
@@ -87,9 +87,9 @@ def train_surrogate(
 def _ratings(trials: pd.DataFrame | Paths) -> pd.DataFrame:
     """Return the answers that count: no missed, catch or practice trial, and nobody excluded."""
     if isinstance(trials, pd.DataFrame):
-        table = gather([], Reading(), {Path("trials"): trials})
+        table = read_sources([], Reading(), {Path("trials"): trials})
     else:
-        table = gather(as_paths(trials), Reading(), {})
+        table = read_sources(as_paths(trials), Reading(), {})
     log = logging.getLogger("duckrabbit")
     for note in table.attrs["notes"]:
         log.warning("Note: %s", note)

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from duckrabbit.analysis.measures.guidance_outcomes import OUTCOMES
-from duckrabbit.core.ordering import natural
+from duckrabbit.core.ordering import natural_key
 from duckrabbit.report.estimates import Block
 from duckrabbit.report.figures.canvas import BLUE, GREY, ORANGE, WIDTH, canvas, shorten
 
@@ -56,7 +56,7 @@ def _stack(figure: Figure, axes: Axes, rows: Sequence[tuple[str, Block]], units:
 
 def target_pairs(pairs: Sequence[Block], name_of: Callable[[str], str]) -> Figure:
     """The share of successes for each pair of targets, as the lower half of a matrix."""
-    labels = sorted({label for pair in pairs for label in pair["targets"]}, key=natural)
+    labels = sorted({label for pair in pairs for label in pair["targets"]}, key=natural_key)
     side = max(3.2, 1.2 + 0.43 * len(labels))
     figure, axes = canvas(side + 1, side)
     shares = np.full((len(labels) - 1,) * 2, np.nan)

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import PercentFormatter
 
-from duckrabbit.core.ordering import natural
+from duckrabbit.core.ordering import natural_key
 from duckrabbit.report.estimates import Block
 from duckrabbit.report.figures.canvas import BLUE, GREY, ORANGE, RED, SKY, WIDTH, canvas, shorten
 
@@ -59,7 +59,7 @@ def interaction(cells: Sequence[Block]) -> Figure:
     """The cell means of a two-way design. The factor with fewer levels gives the lines."""
     figure, axes = canvas(5.2, 3.2)
     levels = {
-        name: sorted({cell["levels"][name] for cell in cells}, key=natural)
+        name: sorted({cell["levels"][name] for cell in cells}, key=natural_key)
         for name in cells[0]["levels"]
     }
     lines, across = sorted(levels, key=lambda name: len(levels[name]))

@@ -5,19 +5,19 @@ from collections.abc import Mapping, Sequence
 from duckrabbit.core.errors import UserError
 from duckrabbit.core.seeds import stream
 from duckrabbit.synthesis.base.quota import Quota
-from duckrabbit.synthesis.base.source_images import Sources
-from duckrabbit.synthesis.base.targets import Pair, spread
+from duckrabbit.synthesis.base.source_images import SourceImages
+from duckrabbit.synthesis.base.targets import Pair, split_evenly
 
 DEFAULT_PER_PAIR = 2
 
 
 def class_quotas(
-    classes: Sequence[str], count: int | None, sources: Sources, patience: int, seed: int
+    classes: Sequence[str], count: int | None, sources: SourceImages, patience: int, seed: int
 ) -> list[Quota]:
     """Plan a one-target method. No image is ever aimed at a label that it already has."""
     if sources and sources.own and count is None:
         return _one_try_each(classes, sources, patience, seed)
-    wanted = spread(count or len(classes), [(label, "") for label in classes], seed)
+    wanted = split_evenly(count or len(classes), [(label, "") for label in classes], seed)
     if not sources:
         return [Quota(pair, share, patience) for pair, share in wanted.items()]
     # Only as many images of a large folder are read as the attempts could use.
@@ -40,7 +40,7 @@ def class_quotas(
 
 
 def pair_quotas(
-    pairs: Sequence[Pair], count: int | None, sources: Sources, patience: int, seed: int
+    pairs: Sequence[Pair], count: int | None, sources: SourceImages, patience: int, seed: int
 ) -> list[Quota]:
     """Plan a two-target method. An image goes with pairs that hold its label, if there are any."""
     labels = sources.labels(list(sources))
@@ -52,12 +52,14 @@ def pair_quotas(
         return _single_tries(chosen, patience)
     return [
         Quota(pair, wanted, patience, _references_for(pair, labels, seed))
-        for pair, wanted in spread(count or DEFAULT_PER_PAIR * len(pairs), pairs, seed).items()
+        for pair, wanted in split_evenly(
+            count or DEFAULT_PER_PAIR * len(pairs), pairs, seed
+        ).items()
     ]
 
 
 def _one_try_each(
-    classes: Sequence[str], sources: Sources, patience: int, seed: int
+    classes: Sequence[str], sources: SourceImages, patience: int, seed: int
 ) -> list[Quota]:
     """Give each image a seeded target, one of those that have the fewest images so far."""
     chosen: dict[Pair, list[str]] = {(label, ""): [] for label in classes}
@@ -80,7 +82,7 @@ def _single_tries(chosen: Mapping[Pair, list[str]], patience: int) -> list[Quota
     ]
 
 
-def _own_labels(sources: Sources, names: Sequence[str]) -> dict[str, set[str]]:
+def _own_labels(sources: SourceImages, names: Sequence[str]) -> dict[str, set[str]]:
     return {name: {now, sources.true_label(name)} for name, now in sources.labels(names).items()}
 
 

@@ -46,7 +46,7 @@ def shards_at_once(device: torch.device, shape: Sequence[int], threads: int = 1)
 
 
 @contextmanager
-def computing(device: torch.device = CPU, threads: int = 1) -> Iterator[None]:
+def torch_threads(device: torch.device = CPU, threads: int = 1) -> Iterator[None]:
     """Let the calling thread compute in full precision, with so many cores for an operation."""
     library = _keep_freed_memory()
     cores, token = torch.get_num_threads(), _DEVICE.set(device)
@@ -84,7 +84,7 @@ def _keep_freed_memory() -> ctypes.CDLL | None:
     return library
 
 
-def in_pieces(
+def in_chunks(
     work: Callable[[Sequence[Item]], Tensor], items: Sequence[Item], shape: Sequence[int]
 ) -> Tensor:
     """Return `work(items)` for images of `shape`: a few at a time on a CPU, at once on a GPU."""

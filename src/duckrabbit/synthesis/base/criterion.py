@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from duckrabbit.models.base.classifier import Classifier
-from duckrabbit.models.load import identity
+from duckrabbit.models.load import describe_model
 from duckrabbit.stimuli.images import Images
 from duckrabbit.stimuli.measures import count_strokes
 from duckrabbit.synthesis.base.targets import Pair
@@ -104,7 +104,7 @@ class Criterion:
             "threshold": self.threshold,
             "one_stroke": self.one_stroke,
             "every_model": self.every_model,
-            "surrogate": None if self.surrogate is None else identity(self.surrogate),
+            "surrogate": None if self.surrogate is None else describe_model(self.surrogate),
         }
 
     def chances(

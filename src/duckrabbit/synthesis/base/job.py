@@ -13,11 +13,11 @@ from torch import Tensor
 from duckrabbit.core.progress import Progress
 from duckrabbit.models.base.classifier import Classifier, to_pixels
 from duckrabbit.models.base.device import CPU
-from duckrabbit.models.base.ensemble import vote
+from duckrabbit.models.base.ensemble import as_ensemble
 from duckrabbit.models.load import Model
 from duckrabbit.synthesis.base.quota import Attempt
 from duckrabbit.synthesis.base.settings import Settings
-from duckrabbit.synthesis.base.source_images import Sources
+from duckrabbit.synthesis.base.source_images import SourceImages
 
 S = TypeVar("S", bound=Settings)
 
@@ -33,7 +33,7 @@ class Job(Generic[S]):
 
     settings: S
     models: Sequence[Classifier]
-    sources: Sources
+    sources: SourceImages
     prior: str | Path | None
     surrogate: Model | None
     seed: int
@@ -49,7 +49,7 @@ class Job(Generic[S]):
     @cached_property
     def model(self) -> Classifier:
         """The one model, or the vote of several."""
-        return vote(self.models)
+        return as_ensemble(self.models)
 
     def target_columns(self, attempts: Sequence[Attempt]) -> Tensor:
         """Return where each attempt's target stands in the output of `model`, (n,)."""

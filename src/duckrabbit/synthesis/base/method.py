@@ -18,7 +18,7 @@ from duckrabbit.synthesis.base.targets import Targets, resolve_classes
 
 
 @dataclass(frozen=True)
-class Picture:
+class ProposedImage:
     """One image, (channels, height, width) in [0, 1], and further `columns` of its manifest row.
 
     One whose `variant` is `control` or `original` is scored and kept, but need not pass.
@@ -37,9 +37,9 @@ class Proposal:
     the list of that name in set.json.
     """
 
-    pictures: Sequence[Picture] = ()
+    images: Sequence[ProposedImage] = ()
     files: Mapping[str, bytes] = field(default_factory=dict)
-    fault: str = ""
+    failure: str = ""
     records: Mapping[str, object] = field(default_factory=dict)
 
 

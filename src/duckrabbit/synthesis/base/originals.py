@@ -11,13 +11,13 @@ from duckrabbit.stimuli.stimulus_set import FILES, StimulusSet
 from duckrabbit.synthesis.methods.search import png_bytes
 
 
-def kept(original: Images) -> tuple[dict[str, object], dict[str, bytes]]:
+def keep_original(original: Images) -> tuple[dict[str, object], dict[str, bytes]]:
     """Return the column and the file that keep an original beside its stimuli."""
     name = f"originals/{image_id(original)}.png"
     return {"original_file": f"{FILES}/{name}"}, {name: png_bytes(original)}
 
 
-def changed(image: Images, original: Images) -> NDArray[np.bool_]:
+def changed_mask(image: Images, original: Images) -> NDArray[np.bool_]:
     """Return which pixels, (height, width), differ in any channel."""
     return np.asarray(np.atleast_3d(image != original).any(2))
 

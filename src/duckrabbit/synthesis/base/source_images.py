@@ -16,7 +16,7 @@ from duckrabbit.stimuli.images import Images
 _AT_ONCE = 64
 
 
-class Sources(Mapping[str, Images]):
+class SourceImages(Mapping[str, Images]):
     """Images by name, read in `shape`, by default the model's, and scored only when needed."""
 
     def __init__(

@@ -81,7 +81,7 @@ def resolve_pairs(
     return pairs
 
 
-def spread(count: int, pairs: Sequence[Pair], seed: int) -> dict[Pair, int]:
+def split_evenly(count: int, pairs: Sequence[Pair], seed: int) -> dict[Pair, int]:
     """Share `count` out evenly. The seed picks who gets the remainder, so no class is favoured."""
     each, remainder = divmod(count, len(pairs))
     lucky = set(stream(seed, "remainder").permutation(len(pairs))[:remainder])

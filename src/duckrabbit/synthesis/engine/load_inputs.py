@@ -8,13 +8,13 @@ from duckrabbit.core.errors import UserError
 from duckrabbit.datasets.mnist import DIGITS
 from duckrabbit.models import load
 from duckrabbit.models.base.classifier import Classifier
-from duckrabbit.models.base.ensemble import vote
+from duckrabbit.models.base.ensemble import as_ensemble
 from duckrabbit.models.base.label_map import LabelMap
 from duckrabbit.models.base.validate import require_gradients
 from duckrabbit.models.load_prior import prior_shape
 from duckrabbit.stimuli.convert import usual_shape
 from duckrabbit.synthesis.base.method import Method
-from duckrabbit.synthesis.base.source_images import Sources
+from duckrabbit.synthesis.base.source_images import SourceImages
 
 AUTO = "auto"
 
@@ -26,7 +26,7 @@ def load_inputs(
     labels: str | Path | LabelMap | None,
     images: Path | None,
     prior: str | Path | None,
-) -> tuple[list[Classifier], Sources]:
+) -> tuple[list[Classifier], SourceImages]:
     """Return the tried models, and the sources in the prior's shape, or else the first model's."""
     if images is not None and method.images == "never":
         raise UserError(f"{name} starts from no image. Leave out --images, or try perturb.")
@@ -46,11 +46,11 @@ def load_inputs(
     if method.needs_gradients:
         for model in loaded:
             require_gradients(model)
-    judge = loaded[0] if method.takes_prior else vote(loaded)
+    judge = loaded[0] if method.takes_prior else as_ensemble(loaded)
     if images is not None:
-        return loaded, Sources.in_folder(images, judge, own)
+        return loaded, SourceImages.in_folder(images, judge, own)
     if method.images != "required":
-        return loaded, Sources.none(judge, own)
+        return loaded, SourceImages.none(judge, own)
     if judge.shape != load.DIGIT_SHAPE or set(judge.labels.ids) != set(DIGITS):
         raise UserError(f"{name} changes existing images. Name their folder with --images.")
-    return loaded, Sources.of_digits(judge)
+    return loaded, SourceImages.of_digits(judge)

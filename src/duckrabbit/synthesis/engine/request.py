@@ -1,18 +1,16 @@
 """A run as it was asked for, from which this process or a cluster's worker builds the method."""
 
-import hashlib
-import json
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from duckrabbit.core.errors import UserError
 from duckrabbit.core.progress import Progress, silent
+from duckrabbit.core.provenance import short_hash
 from duckrabbit.models import load
-from duckrabbit.models.base.classifier import Classifier
-from duckrabbit.models.base.label_map import LabelMap, Pooled
-from duckrabbit.models.device_wrapper import place_models
-from duckrabbit.synthesis.base.cpu import computing
+from duckrabbit.models.base.label_map import GroupedClassifier, LabelMap
+from duckrabbit.models.device_wrapper import models_on_device
+from duckrabbit.models.load import model_source
+from duckrabbit.synthesis.base.cpu import torch_threads
 from duckrabbit.synthesis.base.job import Job
 from duckrabbit.synthesis.base.method import Method
 from duckrabbit.synthesis.base.settings import Settings
@@ -39,11 +37,11 @@ class Request:
         """Load everything, and return the method with its networks on the device."""
         kind = method_class(self.method)
         settings, prior, surrogate, seed = self.settings, self.prior, self.surrogate, self.seed
-        with computing(threads=self.threads):
+        with torch_threads(threads=self.threads):
             loaded, sources = load_inputs(
                 self.method, kind, self.models, self.labels, self.images, prior
             )
-            models, device = place_models(loaded, self.device, gradients=kind.needs_gradients)
+            models, device = models_on_device(loaded, self.device, gradients=kind.needs_gradients)
             job = Job(settings, models, sources, prior, surrogate, seed, resume, progress, device)
             return kind(job)
 
@@ -55,11 +53,11 @@ class Request:
             prior = method.info()["prior"]["source"]
         return replace(
             self,
-            models=[source_of(model) for model in method.job.models],
-            labels=first.label_map if isinstance(first, Pooled) else None,
+            models=[model_source(model) for model in method.job.models],
+            labels=first.label_map if isinstance(first, GroupedClassifier) else None,
             images=self.images and self.images.resolve(),
             prior=prior,
-            surrogate=None if surrogate is None else source_of(surrogate),
+            surrogate=None if surrogate is None else model_source(surrogate),
             settings=self.settings.with_full_paths(),
         )
 
@@ -69,26 +67,11 @@ class Request:
         sizes = [(self.images / name).stat().st_size for name in names] if self.images else []
         found = {
             "models": [load.fingerprint(model) for model in method.job.models],
-            "images": digest([names, sizes]),
+            "images": short_hash([names, sizes]),
         }
         if method.in_shards:
             found |= method.info() | {"surrogate": method.criterion().stored()["surrogate"]}
         return {key: _unnamed(value) for key, value in found.items()}
-
-
-def source_of(model: Classifier) -> str:
-    """Return the MODEL text from which a worker loads this model."""
-    if model.source is None:
-        raise UserError(
-            f"The model {model.name} exists only in this process, so a cluster's workers cannot "
-            "load it. Give it as file.py:function, in a place that they can read."
-        )
-    return model.source
-
-
-def digest(values: object) -> str:
-    """Return a short hash of JSON values."""
-    return hashlib.sha256(json.dumps(values).encode()).hexdigest()[:16]
 
 
 def _unnamed(value: Any) -> Any:

@@ -12,10 +12,11 @@ from typing import Any
 
 from duckrabbit.core.parallel.cluster import Scheduler
 from duckrabbit.core.parallel.shards import Shards
-from duckrabbit.synthesis.base.cpu import computing, shards_at_once
+from duckrabbit.core.provenance import short_hash
+from duckrabbit.synthesis.base.cpu import shards_at_once, torch_threads
 from duckrabbit.synthesis.base.method import Method, Proposal
 from duckrabbit.synthesis.base.quota import Attempt, Quota, next_attempts
-from duckrabbit.synthesis.engine.request import Request, digest
+from duckrabbit.synthesis.engine.request import Request
 from duckrabbit.synthesis.engine.worker import Order, Proposer, restored
 
 Batch = tuple[Sequence[Attempt], Sequence[Proposal], str]
@@ -36,12 +37,12 @@ def proposals_for(
     """
     job = method.job
     if not method.in_shards:
-        with computing(job.device, request.threads):
+        with torch_threads(job.device, request.threads):
             yield from _in_turn(method, quotas)
         return
     work = Proposer(request if cluster is None else request.for_workers(method), inputs, method)
     at_once = shards_at_once(job.device, job.shape, request.threads)
-    with computing(), Shards(work, job.resume, cluster=cluster, threads=at_once) as shards:
+    with torch_threads(), Shards(work, job.resume, cluster=cluster, threads=at_once) as shards:
         yield from _in_shards(method, quotas, shards)
 
 
@@ -71,7 +72,7 @@ def _in_shards(method: Method[Any], quotas: Sequence[Quota], shards: Shards) -> 
                 orders = [Order.of(attempt, method) for attempt in part]
                 sent.append(part)
                 # Named for its content, so that a stored shard never answers other attempts.
-                yield f"shard-{round_:03}-{number:05}-{digest(orders)}", orders
+                yield f"shard-{round_:03}-{number:05}-{short_hash(orders)}", orders
 
     for round_ in count(1):
         if not (attempts := next_attempts(quotas, _MOST_IN_ROUND, seed, spare, size)):

@@ -12,8 +12,8 @@ import torch
 
 from duckrabbit.core.io.files import sha256_of
 from duckrabbit.models.base.classifier import to_images
-from duckrabbit.models.device_wrapper import original
-from duckrabbit.models.load import identity
+from duckrabbit.models.device_wrapper import cpu_original
+from duckrabbit.models.load import describe_model
 from duckrabbit.stimuli.images import Images, image_id, read_png, write_png
 from duckrabbit.stimuli.scores import Scores
 from duckrabbit.stimuli.stimulus_set import COMPANIONS, FILES, IMAGES, REQUIRED
@@ -35,8 +35,8 @@ class Verifier:
 
     def __init__(self, folder: Path, name: str, method: Method[Any], most: int) -> None:
         rule = method.criterion()
-        surrogate = None if rule.surrogate is None else original(rule.surrogate)
-        criterion = replace(rule, models=list(map(original, rule.models)), surrogate=surrogate)
+        surrogate = None if rule.surrogate is None else cpu_original(rule.surrogate)
+        criterion = replace(rule, models=list(map(cpu_original, rule.models)), surrogate=surrogate)
         self._records: dict[str, list[object]] = {}
         self._folder, self._name, self._method, self._criterion = folder, name, method, criterion
         self._rows: list[Row] = []
@@ -56,10 +56,10 @@ class Verifier:
         for proposal, attempt in zip(proposals, attempts, strict=True):
             for name, record in proposal.records.items():
                 self._records.setdefault(name, []).append(record)
-            if not proposal.fault:
+            if not proposal.failure:
                 offered.append((proposal, attempt))
             elif attempt.quota.open:
-                attempt.quota.record(proposal.fault)
+                attempt.quota.record(proposal.failure)
         if offered:
             self._judge(offered)
 
@@ -72,7 +72,7 @@ class Verifier:
         manifest = pd.DataFrame([self._rows[i] for i in order], columns=list(columns), dtype=object)
         manifest = manifest.astype(dict.fromkeys(_COLUMNS[-4:], float))
         scores = [
-            Scores(identity(model), model.labels, stored[order])
+            Scores(describe_model(model), model.labels, stored[order])
             for model, stored in zip(self._criterion.models, self._scores, strict=True)
         ]
         about = {"method": self._name, **info, **self._records}
@@ -84,9 +84,9 @@ class Verifier:
             | self._method.columns(attempt)
             | dict(picture.columns)
             for proposal, attempt in offered
-            for picture in proposal.pictures
+            for picture in proposal.images
         ]
-        pixels = torch.stack([p.pixels for proposal, _ in offered for p in proposal.pictures])
+        pixels = torch.stack([p.pixels for proposal, _ in offered for p in proposal.images])
         paths = [self._folder / f"proposal-{number}.png" for number in range(len(rows))]
         for path, image in zip(paths, to_images(pixels.nan_to_num()), strict=True):
             write_png(path, image)
@@ -94,7 +94,7 @@ class Verifier:
         pairs = [(str(row["target_a"]), str(row["target_b"])) for row in rows]
         shunned = [[str(row.get(column, "")) for column in OWN_LABELS] for row in rows]
         judged = self._criterion.judge(images, pairs, shunned)
-        edges = list(accumulate((len(proposal.pictures) for proposal, _ in offered), initial=0))
+        edges = list(accumulate((len(proposal.images) for proposal, _ in offered), initial=0))
         near, within = self._copies.among(images[edges[:-1]])
         for n, ((proposal, attempt), (start, end)) in enumerate(
             zip(offered, pairwise(edges), strict=True)

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 from duckrabbit.core.errors import UserError
 from duckrabbit.models.base.classifier import to_images, to_pixels
 from duckrabbit.models.base.device import ShrinkingBatch
-from duckrabbit.synthesis.base.cpu import computing
-from duckrabbit.synthesis.base.method import Method, Picture, Proposal
+from duckrabbit.synthesis.base.cpu import torch_threads
+from duckrabbit.synthesis.base.method import Method, Proposal, ProposedImage
 from duckrabbit.synthesis.base.quota import Attempt, Quota
 from duckrabbit.synthesis.base.targets import Pair
 from duckrabbit.synthesis.engine.request import Request
@@ -53,7 +53,7 @@ class Proposer:
             if _pixels_hash(method, order.source) != order.pixels:
                 raise UserError(f"A worker has another {order.source}. {_SAME_FILES}")
         attempts = [Attempt(Quota(o.pair, 0, 0), o.seed, o.source, o.number) for o in orders]
-        with computing(method.job.device, self._request.threads):
+        with torch_threads(method.job.device, self._request.threads):
             parts = self._batch.map(method.propose, attempts)
         proposals = [_stored(proposal) for part in parts for proposal in part]
         return {"device": method.job.device.type, "proposals": proposals}
@@ -79,14 +79,16 @@ def _stored(proposal: Proposal) -> dict[str, Any]:
     return {
         "pictures": [
             (to_images(picture.pixels[None].nan_to_num()), dict(picture.columns))
-            for picture in proposal.pictures
+            for picture in proposal.images
         ],
         "files": dict(proposal.files),
-        "fault": proposal.fault,
+        "failure": proposal.failure,
         "records": dict(proposal.records),
     }
 
 
 def restored(pictures: Sequence[tuple[Any, Mapping[str, object]]], **rest: Any) -> Proposal:
     """Return a proposal of a shard's result as the method made it, but rounded to 8 bits."""
-    return Proposal([Picture(to_pixels(image)[0], columns) for image, columns in pictures], **rest)
+    return Proposal(
+        [ProposedImage(to_pixels(image)[0], columns) for image, columns in pictures], **rest
+    )

@@ -10,14 +10,14 @@ from torch import Tensor
 
 from duckrabbit.models.base.classifier import Classifier, log_mean
 from duckrabbit.models.base.device import CPU
-from duckrabbit.synthesis.base.cpu import in_pieces
+from duckrabbit.synthesis.base.cpu import in_chunks
 from duckrabbit.synthesis.base.job import Job
 from duckrabbit.synthesis.base.quota import Attempt
-from duckrabbit.synthesis.gradients.rewrite import hastened
+from duckrabbit.synthesis.gradients.rewrite import optimised_for_input_gradients
 from duckrabbit.synthesis.gradients.smooth_relu import smoothed, smoothing
 from duckrabbit.synthesis.methods.search import is_large
 
-Lead = Callable[[Tensor, Tensor], tuple[Tensor, Tensor]]
+Objective = Callable[[Tensor, Tensor], tuple[Tensor, Tensor]]
 """From pixels, (n, channels, height, width), and which rows of the batch they are, (n,), to the
 number that each image should raise, and whether it has passed."""
 Move = Callable[[Tensor, Tensor, int, Tensor], Tensor]
@@ -31,14 +31,17 @@ SAFETY = 0.01
 _SMOOTHING_KEPT = 0.9
 
 
-def for_ascent(models: Sequence[Classifier]) -> list[Classifier]:
+def search_copies(models: Sequence[Classifier]) -> list[Classifier]:
     """Return copies with the same logits, on which a climb takes less time."""
-    return [smoothed(model) if is_large(model.shape) else hastened(model) for model in models]
+    return [
+        smoothed(model) if is_large(model.shape) else optimised_for_input_gradients(model)
+        for model in models
+    ]
 
 
-def ascend(
+def projected_ascent(
     start: Tensor,
-    lead: Lead,
+    lead: Objective,
     move: Move,
     steps: int,
     *,
@@ -69,7 +72,7 @@ def ascend(
     return best
 
 
-def climb_all(
+def run_batches(
     climb: Callable[[Sequence[Attempt]], Tensor], attempts: Sequence[Attempt], job: Job[Any]
 ) -> Tensor:
     """Return `climb(attempts)`. Large images go one by one, which on a CPU is as fast.
@@ -78,7 +81,7 @@ def climb_all(
     """
     if is_large(job.shape) and job.device == CPU:
         return torch.cat([climb([attempt]) for attempt in attempts])
-    return in_pieces(climb, attempts, job.shape)
+    return in_chunks(climb, attempts, job.shape)
 
 
 def random_pixels(seeds: Iterable[int], shape: Sequence[int]) -> Tensor:
@@ -89,14 +92,14 @@ def random_pixels(seeds: Iterable[int], shape: Sequence[int]) -> Tensor:
     return torch.from_numpy(np.stack(draws)).float()
 
 
-def class_lead(
+def logit_margin(
     models: Sequence[Classifier],
     wanted: Tensor,
     threshold: float,
     *,
     every_model: bool,
     softness: float = 1,
-) -> Lead:
+) -> Objective:
     """Raise the log odds of the `wanted` classes, (n, labels) in the first model's order.
 
     An image passes when one of them is the top class and exceeds `threshold`: in the models' mean
@@ -116,7 +119,7 @@ def class_lead(
         ).logsumexp(2)
         judges = (log_p if every_model else log_mean(each)[None]).detach()
         top, rival = _among(judges, mask).amax(2), _among(judges, ~mask).amax(2)
-        passed = (top > rival + SAFETY) & (top.double().exp() > with_safety(threshold))
+        passed = (top > rival + SAFETY) & (top.double().exp() > threshold_with_margin(threshold))
         return smooth_minimum(odds) if every_model else odds.mean(0), passed.all(0)
 
     return lead
@@ -127,7 +130,7 @@ def smooth_minimum(values: Tensor) -> Tensor:
     return -(-values).logsumexp(0)
 
 
-def with_safety(threshold: float) -> float:
+def threshold_with_margin(threshold: float) -> float:
     """Return the probability whose log odds are a little above the threshold's."""
     return threshold / (threshold + (1 - threshold) * math.exp(-SAFETY))
 

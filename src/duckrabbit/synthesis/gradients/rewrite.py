@@ -10,7 +10,7 @@ from torch import nn
 from torch.fx.experimental.optimization import fuse
 
 from duckrabbit.models.base.classifier import Classifier
-from duckrabbit.models.device_wrapper import original
+from duckrabbit.models.device_wrapper import cpu_original
 from duckrabbit.synthesis.gradients.chain import make_chain
 from duckrabbit.synthesis.gradients.packed import pack_convolutions
 from duckrabbit.synthesis.methods.search import is_large
@@ -18,9 +18,9 @@ from duckrabbit.synthesis.methods.search import is_large
 Rewrite = Callable[[Classifier], None]
 
 
-def hastened(model: Classifier) -> Classifier:
+def optimised_for_input_gradients(model: Classifier) -> Classifier:
     """Return a model with the same logits and gradients, but for rounding, that takes less time."""
-    if original(model) is not model:  # On a GPU, which these rewrites do not suit.
+    if cpu_original(model) is not model:  # On a GPU, which these rewrites do not suit.
         return model
     if is_large(model.shape):
         return rewritten(model, [trace, pack_convolutions], [pack_convolutions], [trace])

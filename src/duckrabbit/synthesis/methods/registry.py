@@ -28,10 +28,12 @@ def _package(name: str, summary: str) -> Entry:
 
 METHODS = {
     "boundary": Entry(
-        "diffusion.settings:Guidance", "diffusion.method:Boundary", "Images between two classes."
+        "diffusion.settings:DiffusionSettings",
+        "diffusion.method:Boundary",
+        "Images between two classes.",
     ),
     "controversial": Entry(
-        "diffusion.settings:Guidance",
+        "diffusion.settings:DiffusionSettings",
         "diffusion.method:Controversial",
         "Images on which two models disagree.",
     ),

@@ -12,7 +12,7 @@ from duckrabbit.synthesis.methods.diffusion.sampler import (
     posterior,
     renoise,
 )
-from duckrabbit.synthesis.methods.diffusion.settings import Guidance
+from duckrabbit.synthesis.methods.diffusion.settings import DiffusionSettings
 
 
 class Gaussian(Prior):
@@ -41,7 +41,7 @@ def first_pixel_to_two(pixels, _rows):
 
 
 def sample(seeds, objective=first_pixel_to_two, finish_below=0, **settings):
-    settings = Guidance(finish_below=finish_below, **settings)
+    settings = DiffusionSettings(finish_below=finish_below, **settings)
     return guided_sample(Gaussian(), objective, seeds, settings).flatten(1)
 
 

@@ -3,7 +3,7 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from duckrabbit.synthesis.methods.jsma import saliency_map as pairs
+from duckrabbit.synthesis.methods.jsma import saliency_map
 from duckrabbit.synthesis.methods.jsma.saliency_map import most_salient_pair, most_salient_pairs
 
 
@@ -32,7 +32,7 @@ def gradients(kind, size):
     "kind", ["independent", "aligned", "opposed", "nearly opposed", "ties", "tiny", "hopeless"]
 )
 def test_the_pair_is_the_best_of_the_whole_table(kind, most_pairs, monkeypatch):
-    monkeypatch.setattr(pairs, "_MOST_PAIRS", most_pairs)
+    monkeypatch.setattr(saliency_map, "_MOST_PAIRS", most_pairs)
     alpha, beta = gradients(kind, (40, 60))
     # The first rows have no free feature, or hardly any.
     free = np.random.default_rng(1).random(alpha.shape) < np.linspace(0, 1, 40)[:, None] ** 2

@@ -6,7 +6,7 @@ import torch
 
 import duckrabbit as dr
 from duckrabbit.stimuli.images import read_png
-from duckrabbit.synthesis.base.source_images import Sources
+from duckrabbit.synthesis.base.source_images import SourceImages
 from duckrabbit.synthesis.methods.patch.lavan import Search, patch_each
 from duckrabbit.synthesis.methods.patch.placement import corner_places, side_for
 from duckrabbit.synthesis.methods.patch.receptive_field import PatchScorer
@@ -22,7 +22,7 @@ def test_two_percent_of_an_imagenet_image_is_31_pixels_a_side():
 
 def check_patches(made, model):
     """Each stimulus is its source with the exported patch pasted on, and passes as saved."""
-    digits = Sources.of_digits(model)
+    digits = SourceImages.of_digits(model)
     for row, image in zip(made.manifest.itertuples(), made.images(), strict=True):
         top, left, side = int(row.patch_top), int(row.patch_left), int(row.patch_side)
         expected = digits[row.source].copy()

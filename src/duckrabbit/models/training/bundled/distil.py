@@ -1,4 +1,4 @@
-"""Teach a `Chorus` to answer as each of many networks does, above all on unclear images."""
+"""Train a `DistilledEnsemble` to answer as each of many networks does."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from duckrabbit.core.progress import Progress
 from duckrabbit.models.base.prior import Prior
-from duckrabbit.models.networks.distilled_ensemble import Chorus
+from duckrabbit.models.networks.distilled_ensemble import DistilledEnsemble
 from duckrabbit.models.training.optim import Batches, Descent
 
 _CANDIDATES, _REAL_SHARE = 3, 0.08
@@ -40,7 +40,7 @@ def votes_of(teachers: Sequence[nn.Module], pixels: Tensor, progress: Progress) 
 
 
 def distil(
-    chorus: Chorus,
+    chorus: DistilledEnsemble,
     pixels: Tensor,
     votes: Tensor,
     epochs: float,

@@ -13,13 +13,13 @@ from torch.nn import functional
 
 from duckrabbit.core.progress import Progress, silent
 from duckrabbit.datasets.mnist import DIGITS, LabelledImages
-from duckrabbit.models.base.classifier import Classifier, Vote, to_images, to_pixels
+from duckrabbit.models.base.classifier import Classifier, Ensemble, to_images, to_pixels
 from duckrabbit.models.base.device import CPU
 from duckrabbit.models.base.prior import LatentPrior
 from duckrabbit.models.io.folder import round_to_stored
 from duckrabbit.models.load_prior import load_prior
 from duckrabbit.models.networks.architectures import build_network
-from duckrabbit.models.networks.distilled_ensemble import Chorus
+from duckrabbit.models.networks.distilled_ensemble import DistilledEnsemble
 from duckrabbit.models.training.bundled.distil import distil, unclear_images, votes_of
 from duckrabbit.models.training.bundled.synthetic_ratings import stand_in_ratings
 from duckrabbit.models.training.fit_classifier import Schedule, fit_classifier
@@ -69,7 +69,7 @@ def _fit(
         fit_classifier(member, pixels, targets, schedules[-1], task, job.progress, job.checkpoints)
     alone = len(recipes) == 1
     together = {"name": "ensemble", "members": [architecture for architecture, _ in recipes]}
-    model = wrap(networks[0] if alone else Vote(networks)).cpu().eval()
+    model = wrap(networks[0] if alone else Ensemble(networks)).cpu().eval()
     round_to_stored(model.network)
     return model, {
         "kind": "classifier",
@@ -125,7 +125,7 @@ def _make_panel(job: Job) -> Made:
     pixels = unclear_images(
         load_prior("digits/prior"), to_pixels(job.train.images), teachers[0], count
     )
-    chorus = Chorus(ensemble.shape, len(DIGITS), len(teachers))
+    chorus = DistilledEnsemble(ensemble.shape, len(DIGITS), len(teachers))
     votes = votes_of(teachers, pixels, job.progress)
     distil(chorus, pixels, votes, 7 * job.effort, job.progress, job.checkpoints)
     round_to_stored(chorus)

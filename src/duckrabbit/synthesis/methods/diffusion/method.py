@@ -16,14 +16,14 @@ from duckrabbit.models.base.classifier import Classifier
 from duckrabbit.models.base.device import CPU
 from duckrabbit.models.base.prior import Prior
 from duckrabbit.models.base.validate import require_gradients
-from duckrabbit.models.device_wrapper import move_prior, placed
+from duckrabbit.models.device_wrapper import copy_to_device, move_prior
 from duckrabbit.models.load_prior import load_prior
 from duckrabbit.models.priors.diffusers_prior import PipelinePrior
 from duckrabbit.synthesis.base.allocation import pair_quotas
-from duckrabbit.synthesis.base.cpu import in_pieces
+from duckrabbit.synthesis.base.cpu import in_chunks
 from duckrabbit.synthesis.base.criterion import Criterion
 from duckrabbit.synthesis.base.job import Job
-from duckrabbit.synthesis.base.method import Method, Picture, Proposal
+from duckrabbit.synthesis.base.method import Method, Proposal, ProposedImage
 from duckrabbit.synthesis.base.quota import Attempt, Quota
 from duckrabbit.synthesis.base.targets import Pair, Targets, resolve_pairs
 from duckrabbit.synthesis.engine.load_inputs import AUTO
@@ -40,19 +40,19 @@ from duckrabbit.synthesis.methods.diffusion.losses import (
 from duckrabbit.synthesis.methods.diffusion.pixel_ascent import unguided_sample
 from duckrabbit.synthesis.methods.diffusion.prior_defaults import for_prior
 from duckrabbit.synthesis.methods.diffusion.sampler import guided_sample
-from duckrabbit.synthesis.methods.diffusion.settings import Guidance
+from duckrabbit.synthesis.methods.diffusion.settings import DiffusionSettings
 
 _UNET_PIXELS = 8 * 32 * 32
 
 
-class Paired(Method[Guidance]):
+class GuidedDiffusion(Method[DiffusionSettings]):
     """Steers images towards the `goal`."""
 
     goal: ClassVar[Goal]
     images = "optional"
     takes_prior = True
 
-    def __init__(self, job: Job[Guidance]) -> None:
+    def __init__(self, job: Job[DiffusionSettings]) -> None:
         super().__init__(job)
         sides = self.goal.sides(job.models)
         self.prior = _prior(job.prior, job.models)
@@ -101,16 +101,16 @@ class Paired(Method[Guidance]):
 
     def propose(self, attempts: Sequence[Attempt]) -> list[Proposal]:
         if self.prior is None:
-            made = in_pieces(self._sample, attempts, self.job.shape)
+            made = in_chunks(self._sample, attempts, self.job.shape)
         else:
             made = self._sample(attempts)
-        return [Proposal([Picture(pixels)]) for pixels in made]
+        return [Proposal([ProposedImage(pixels)]) for pixels in made]
 
     def columns(self, attempt: Attempt) -> dict[str, object]:
         return {"reference": attempt.source}
 
     def info(self) -> dict[str, Any]:
-        return {"prior": None if self.prior is None else load.identity(self.prior)}
+        return {"prior": None if self.prior is None else load.describe_model(self.prior)}
 
     def _sample(self, attempts: Sequence[Attempt]) -> Tensor:
         pairs = [attempt.quota.pair for attempt in attempts]
@@ -174,17 +174,17 @@ class Paired(Method[Guidance]):
                 f"The surrogate {surrogate.name} has {len(surrogate.labels)} outputs. "
                 "A surrogate has two: not a real image, and a real one."
             )
-        return placed(surrogate, self.job.device, gradients=True)
+        return copy_to_device(surrogate, self.job.device, gradients=True)
 
 
-class Boundary(Paired):
+class Boundary(GuidedDiffusion):
     """One model or an ensemble is torn between two classes."""
 
     goal = BOUNDARY
     default_models = (load.DEFAULT_MODEL,)
 
 
-class Controversial(Paired):
+class Controversial(GuidedDiffusion):
     """Each of two models is sure of another class."""
 
     goal = CONTROVERSY

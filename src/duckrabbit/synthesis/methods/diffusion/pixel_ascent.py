@@ -8,7 +8,11 @@ from torch import Tensor
 from duckrabbit.models.base.classifier import log_mean
 from duckrabbit.synthesis.base.criterion import REALISM_THRESHOLD, Criterion
 from duckrabbit.synthesis.base.targets import Pair
-from duckrabbit.synthesis.gradients.pgd import ascend, smooth_minimum, with_safety
+from duckrabbit.synthesis.gradients.pgd import (
+    projected_ascent,
+    smooth_minimum,
+    threshold_with_margin,
+)
 from duckrabbit.synthesis.methods.diffusion.losses import target_log_probabilities
 
 # In grey levels: the first step, and the last.
@@ -28,14 +32,14 @@ def unguided_sample(
     def lead(pixels: Tensor, rows: Tensor) -> tuple[Tensor, Tensor]:
         sides = targets(pixels, rows)
         terms = [*sides[0], *sides[1]] if criterion.every_model else list(map(log_mean, sides))
-        passed = torch.stack(terms).amin(0).exp() > with_safety(criterion.threshold)
+        passed = torch.stack(terms).amin(0).exp() > threshold_with_margin(criterion.threshold)
         if criterion.surrogate is not None:
             terms.append(criterion.surrogate(pixels).log_softmax(1)[:, 1])
-            passed &= terms[-1].exp() > with_safety(REALISM_THRESHOLD)
+            passed &= terms[-1].exp() > threshold_with_margin(REALISM_THRESHOLD)
         log_p = torch.stack(terms).clamp_max(-1e-7)
         return smooth_minimum(log_p - (-log_p.expm1()).log()), passed
 
     def move(images: Tensor, direction: Tensor, step: int, rows: Tensor) -> Tensor:
         return images + (_FIRST_STEP + (_LAST_STEP - _FIRST_STEP) * step / steps) * direction.sign()
 
-    return ascend(start, lead, move, steps)
+    return projected_ascent(start, lead, move, steps)

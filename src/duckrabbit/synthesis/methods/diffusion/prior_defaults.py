@@ -5,7 +5,7 @@ from typing import Any
 
 from duckrabbit.models.base.prior import Prior
 from duckrabbit.models.priors.diffusers_prior import PipelinePrior
-from duckrabbit.synthesis.methods.diffusion.settings import Guidance
+from duckrabbit.synthesis.methods.diffusion.settings import DiffusionSettings
 
 # A short code: steps are cheap and can only make sound images, so they may be long and many.
 _SHORT_CODE: dict[str, Any] = {
@@ -29,7 +29,7 @@ _UNET: dict[str, Any] = {
 }
 
 
-def for_prior(settings: Guidance, prior: Prior) -> Guidance:
+def for_prior(settings: DiffusionSettings, prior: Prior) -> DiffusionSettings:
     """Fill in the settings that were left at None."""
     usual = _UNET if isinstance(prior, PipelinePrior) else _SHORT_CODE
     return replace(settings, **{k: v for k, v in usual.items() if getattr(settings, k) is None})

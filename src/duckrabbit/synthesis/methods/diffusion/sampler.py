@@ -10,7 +10,7 @@ from torch import Tensor
 
 from duckrabbit.models.base.prior import Prior
 from duckrabbit.synthesis.methods.diffusion.prior_defaults import for_prior
-from duckrabbit.synthesis.methods.diffusion.settings import Guidance
+from duckrabbit.synthesis.methods.diffusion.settings import DiffusionSettings
 
 Objective = Callable[[Tensor, Tensor], tuple[Tensor, Tensor]]
 """From pixels, (n, channels, height, width), and which rows of the batch they are, (n,), to each
@@ -30,7 +30,7 @@ def guided_sample(
     prior: Prior,
     objective: Objective,
     seeds: Sequence[int],
-    settings: Guidance,
+    settings: DiffusionSettings,
     references: Tensor | None = None,
     prompts: Sequence[str] | None = None,
 ) -> Tensor:

@@ -8,7 +8,7 @@ from duckrabbit.synthesis.base.settings import Settings, option
 
 
 @dataclass(frozen=True, kw_only=True)
-class Guidance(Settings):
+class DiffusionSettings(Settings):
     """How `boundary` and `controversial` sample, and what they accept.
 
     BAM takes 50 steps 5 times each, with a strength of 0.1, and never finishes early.

@@ -14,9 +14,9 @@ from duckrabbit.models.base.classifier import to_pixels
 from duckrabbit.stimuli.images import Images
 from duckrabbit.stimuli.measures import nearest_distance
 from duckrabbit.synthesis.base.job import Job
-from duckrabbit.synthesis.base.method import Method, Picture, Proposal
+from duckrabbit.synthesis.base.method import Method, Proposal, ProposedImage
 from duckrabbit.synthesis.base.quota import Attempt, Quota
-from duckrabbit.synthesis.base.targets import Targets, resolve_classes, spread
+from duckrabbit.synthesis.base.targets import Targets, resolve_classes, split_evenly
 from duckrabbit.synthesis.methods.evolve.archive import Archive
 from duckrabbit.synthesis.methods.evolve.cppn import Cppn
 from duckrabbit.synthesis.methods.evolve.direct import Direct
@@ -73,7 +73,9 @@ class EvolveMethod(Method[EvolveSettings]):
         for number, name in enumerate(names):
             share = (total + len(names) - 1 - number) // len(names)
             aims = [_ANY] if targets is None and share < len(classes) else classes
-            for pair, wanted in spread(share, [(aim, "") for aim in aims], self.job.seed).items():
+            for pair, wanted in split_evenly(
+                share, [(aim, "") for aim in aims], self.job.seed
+            ).items():
                 self._orders.append(_Order(pair, wanted, settings.patience, encoding=name))
         return list(self._orders)
 
@@ -102,9 +104,9 @@ class EvolveMethod(Method[EvolveSettings]):
     def _hand_out(order: Quota, number: int) -> Proposal:
         assert isinstance(order, _Order)
         if number >= len(order.found):
-            return Proposal(fault=order.faults[-1] if order.faults else "confidence")
+            return Proposal(failure=order.faults[-1] if order.faults else "confidence")
         image, columns = order.found[number]
-        return Proposal([Picture(to_pixels(image[None])[0], columns)])
+        return Proposal([ProposedImage(to_pixels(image[None])[0], columns)])
 
     def _run(self, name: str, run: int, orders: list[_Order]) -> None:
         job, encoding = self.job, ENCODINGS[name](self.job.shape)

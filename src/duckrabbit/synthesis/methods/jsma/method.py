@@ -11,10 +11,10 @@ from duckrabbit.core.errors import UserError
 from duckrabbit.stimuli.images import Images
 from duckrabbit.stimuli.stimulus_set import StimulusSet
 from duckrabbit.synthesis.base.job import Job
-from duckrabbit.synthesis.base.method import Method, Picture, Proposal
-from duckrabbit.synthesis.base.originals import changed, kept, over_budget
+from duckrabbit.synthesis.base.method import Method, Proposal, ProposedImage
+from duckrabbit.synthesis.base.originals import changed_mask, keep_original, over_budget
 from duckrabbit.synthesis.base.quota import Attempt
-from duckrabbit.synthesis.gradients.rewrite import hastened
+from duckrabbit.synthesis.gradients.rewrite import optimised_for_input_gradients
 from duckrabbit.synthesis.methods.jsma.attack import Moves, jsma
 from duckrabbit.synthesis.methods.jsma.settings import JsmaSettings
 from duckrabbit.synthesis.methods.search import is_large, passing, step_reporter, with_defaults
@@ -49,7 +49,7 @@ class JsmaMethod(Method[JsmaSettings]):
             Moves(theta, direction, others, pairs, self._budget, settings.steps)
             for others in (usual if settings.others == "auto" else [settings.others])
         ]
-        self._searched = hastened(job.model)
+        self._searched = optimised_for_input_gradients(job.model)
 
     def propose(self, attempts: Sequence[Attempt]) -> list[Proposal]:
         sources = self.job.source_pixels(attempts)
@@ -58,8 +58,8 @@ class JsmaMethod(Method[JsmaSettings]):
         for attempt, pixels, source, rule in zip(attempts, made, sources, rules, strict=True):
             count = int((pixels != source).any(0).sum())
             about = {"others": rule, "changed_pixels": count, "changed_share": count / self._area}
-            column, file = kept(self.job.sources[str(attempt.source)])
-            proposals.append(Proposal([Picture(pixels, about | column)], file))
+            column, file = keep_original(self.job.sources[str(attempt.source)])
+            proposals.append(Proposal([ProposedImage(pixels, about | column)], file))
         return proposals
 
     def attack(self, sources: Tensor, targets: Tensor) -> tuple[Tensor, list[str]]:
@@ -77,13 +77,13 @@ class JsmaMethod(Method[JsmaSettings]):
         return made, rules.tolist()
 
     def check(self, attempt: Attempt, saved: Images) -> str:
-        differs = changed(saved[0], self.job.sources[str(attempt.source)])
+        differs = changed_mask(saved[0], self.job.sources[str(attempt.source)])
         return "budget" if differs.sum() > self._budget else ""
 
     @classmethod
     def audit(cls, stimuli: StimulusSet) -> list[str]:
         def holds(image: Images, original: Images) -> bool:
-            differs = changed(image, original)
+            differs = changed_mask(image, original)
             most = _most_pixels(stimuli.info["settings"]["max_pixels"], differs.size)
             return bool(differs.sum() <= most)
 

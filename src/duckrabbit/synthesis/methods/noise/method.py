@@ -6,14 +6,14 @@ from torch import Tensor
 from torch.nn.functional import one_hot
 
 from duckrabbit.synthesis.base.job import Job
-from duckrabbit.synthesis.base.method import Method, Picture, Proposal
+from duckrabbit.synthesis.base.method import Method, Proposal, ProposedImage
 from duckrabbit.synthesis.base.quota import Attempt
 from duckrabbit.synthesis.gradients.pgd import (
-    ascend,
-    class_lead,
-    climb_all,
-    for_ascent,
+    logit_margin,
+    projected_ascent,
     random_pixels,
+    run_batches,
+    search_copies,
 )
 from duckrabbit.synthesis.methods.noise.settings import NoiseSettings
 
@@ -25,16 +25,16 @@ class NoiseMethod(Method[NoiseSettings]):
 
     def __init__(self, job: Job[NoiseSettings]) -> None:
         super().__init__(job)
-        self._searched = for_ascent(job.models)
+        self._searched = search_copies(job.models)
 
     def propose(self, attempts: Sequence[Attempt]) -> list[Proposal]:
-        made = climb_all(self._climb, attempts, self.job)
-        return [Proposal([Picture(pixels)]) for pixels in made]
+        made = run_batches(self._climb, attempts, self.job)
+        return [Proposal([ProposedImage(pixels)]) for pixels in made]
 
     def _climb(self, attempts: Sequence[Attempt]) -> Tensor:
         job, settings = self.job, self.settings
         wanted = one_hot(job.target_columns(attempts), len(job.model.labels)).bool()
-        lead = class_lead(
+        lead = logit_margin(
             self._searched, wanted, settings.threshold, every_model=settings.every_model, softness=2
         )
 
@@ -44,4 +44,4 @@ class NoiseMethod(Method[NoiseSettings]):
             )
 
         start = random_pixels((attempt.seed for attempt in attempts), job.shape)
-        return ascend(start, lead, move, settings.steps)
+        return projected_ascent(start, lead, move, settings.steps)

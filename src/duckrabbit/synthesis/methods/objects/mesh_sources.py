@@ -9,7 +9,7 @@ import numpy as np
 from duckrabbit.core.errors import UserError, suggest
 from duckrabbit.models.base.classifier import Classifier, to_images, to_pixels
 from duckrabbit.stimuli.images import Images
-from duckrabbit.synthesis.base.source_images import Sources
+from duckrabbit.synthesis.base.source_images import SourceImages
 from duckrabbit.synthesis.methods.objects.builtin_meshes import IMAGENET_CLASSES, SHAPES
 from duckrabbit.synthesis.methods.objects.eot import Subject
 from duckrabbit.synthesis.methods.objects.mesh import Mesh, Part, assemble
@@ -18,7 +18,7 @@ from duckrabbit.synthesis.methods.objects.render import POSE_SIZE, orbit, render
 from duckrabbit.synthesis.methods.search import is_large
 
 
-class Meshes(Sources):
+class Meshes(SourceImages):
     """Meshes by name. As an image, each is its front view."""
 
     def __init__(self, given: Sequence[str], model: Classifier) -> None:

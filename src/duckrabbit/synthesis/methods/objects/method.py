@@ -11,7 +11,7 @@ from duckrabbit.models.base.classifier import to_images
 from duckrabbit.stimuli.images import Images, image_id
 from duckrabbit.stimuli.stimulus_set import FILES
 from duckrabbit.synthesis.base.job import Job
-from duckrabbit.synthesis.base.method import Method, Picture, Proposal
+from duckrabbit.synthesis.base.method import Method, Proposal, ProposedImage
 from duckrabbit.synthesis.base.quota import Attempt, Quota
 from duckrabbit.synthesis.base.targets import Targets
 from duckrabbit.synthesis.gradients.smooth_relu import smoothed
@@ -72,11 +72,13 @@ class ObjectMethod(Method[ObjectSettings]):
         # Rejected objects are listed too, so that a success rate can count them.
         tried = {"objects": {**about, "source": source, "target": attempt.target, "steps": steps}}
         if fooled < settings.min_fooled:
-            return Proposal(fault="few_poses", records=tried)
+            return Proposal(failure="few_poses", records=tried)
         files = {f"objects/{name}/{n}": data for n, data in self._files(source, image).items()}
         about["object_file"] = f"{FILES}/{next(iter(files))}"
         best = probabilities[:, target].topk(settings.views).indices
-        views = [Picture(pixels[pose], {**about, "view": n + 1}) for n, pose in enumerate(best)]
+        views = [
+            ProposedImage(pixels[pose], {**about, "view": n + 1}) for n, pose in enumerate(best)
+        ]
         return Proposal(views, files, records=tried)
 
     def _subject(self, attempt: Attempt) -> Subject:

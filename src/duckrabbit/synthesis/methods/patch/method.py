@@ -16,10 +16,10 @@ from duckrabbit.stimuli.images import Images, image_id, shape_of
 from duckrabbit.stimuli.stimulus_set import FILES, StimulusSet
 from duckrabbit.synthesis.base.allocation import class_quotas
 from duckrabbit.synthesis.base.job import Job
-from duckrabbit.synthesis.base.method import Method, Picture, Proposal
-from duckrabbit.synthesis.base.originals import changed, kept, over_budget
+from duckrabbit.synthesis.base.method import Method, Proposal, ProposedImage
+from duckrabbit.synthesis.base.originals import changed_mask, keep_original, over_budget
 from duckrabbit.synthesis.base.quota import Attempt, Quota
-from duckrabbit.synthesis.base.source_images import Sources
+from duckrabbit.synthesis.base.source_images import SourceImages
 from duckrabbit.synthesis.base.targets import Targets, resolve_classes
 from duckrabbit.synthesis.methods.patch.lavan import Search, patch_each, patch_for_all
 from duckrabbit.synthesis.methods.patch.placement import Place, corner_places, side_for
@@ -64,7 +64,7 @@ class PatchMethod(Method[PatchSettings]):
         if not self.settings.transferable:
             return super().plan(targets, count)
         job = self.job
-        shown = Sources(self._shown, job.sources.__getitem__, job.model, job.sources.own)
+        shown = SourceImages(self._shown, job.sources.__getitem__, job.model, job.sources.own)
         classes = resolve_classes(targets, job.model)
         return class_quotas(classes, count, shown, self.settings.patience, job.seed)
 
@@ -120,7 +120,7 @@ class PatchMethod(Method[PatchSettings]):
     def _proposal(self, image: Tensor, patch: Tensor, place: Place) -> Proposal:
         alone = to_images(patch[None])[0]
         name = f"patches/{image_id(alone)}.png"
-        column, file = kept(to_images(image[None])[0])
+        column, file = keep_original(to_images(image[None])[0])
         columns = column | {
             "patch_file": f"{FILES}/{name}",
             "patch_top": place[0],
@@ -129,10 +129,10 @@ class PatchMethod(Method[PatchSettings]):
             "patch_share": self._side**2 / math.prod(self.job.shape[1:]),
         }
         files = file | {name: png_bytes(alone)}
-        return Proposal([Picture(paste(image, patch, *place), columns)], files)
+        return Proposal([ProposedImage(paste(image, patch, *place), columns)], files)
 
 
 def _only_within(image: Images, original: Images, place: Place, side: int) -> bool:
-    differs, (top, left) = changed(image, original), place
+    differs, (top, left) = changed_mask(image, original), place
     differs[top : top + side, left : left + side] = False
     return not differs.any()

@@ -13,11 +13,16 @@ from duckrabbit.stimuli.images import Images
 from duckrabbit.stimuli.stimulus_set import StimulusSet
 from duckrabbit.synthesis.base.allocation import class_quotas
 from duckrabbit.synthesis.base.job import Job
-from duckrabbit.synthesis.base.method import Method, Picture, Proposal
-from duckrabbit.synthesis.base.originals import kept, over_budget
+from duckrabbit.synthesis.base.method import Method, Proposal, ProposedImage
+from duckrabbit.synthesis.base.originals import keep_original, over_budget
 from duckrabbit.synthesis.base.quota import Attempt, Quota
 from duckrabbit.synthesis.base.targets import Targets
-from duckrabbit.synthesis.gradients.pgd import ascend, class_lead, climb_all, for_ascent
+from duckrabbit.synthesis.gradients.pgd import (
+    logit_margin,
+    projected_ascent,
+    run_batches,
+    search_copies,
+)
 from duckrabbit.synthesis.methods.perturb.budget import Budget, sizes
 from duckrabbit.synthesis.methods.perturb.settings import PerturbSettings
 
@@ -35,7 +40,7 @@ class PerturbMethod(Method[PerturbSettings]):
         digits = job.shape[0] == 1 and max(job.shape) <= 32
         usual = {"linf": 64.0 if digits else 8.0, "l2": 765.0}[self.settings.norm]
         self._budget = Budget(self.settings.norm, self.settings.epsilon or usual)
-        self._searched = for_ascent(job.models)
+        self._searched = search_copies(job.models)
 
     def plan(self, targets: Targets | None, count: int | None) -> list[Quota]:
         if not self.settings.untargeted:
@@ -47,7 +52,7 @@ class PerturbMethod(Method[PerturbSettings]):
         return class_quotas([""], count, sources, self.patience, self.job.seed)
 
     def propose(self, attempts: Sequence[Attempt]) -> list[Proposal]:
-        made = climb_all(self._climb, attempts, self.job)
+        made = run_batches(self._climb, attempts, self.job)
         return list(map(self._proposal, made, self.job.source_pixels(attempts)))
 
     def check(self, attempt: Attempt, saved: Images) -> str:
@@ -77,7 +82,7 @@ class PerturbMethod(Method[PerturbSettings]):
             )
         wanted = ~wanted if settings.untargeted else wanted
         threshold = settings.threshold or 0.0
-        lead = class_lead(self._searched, wanted, threshold, every_model=settings.every_model)
+        lead = logit_margin(self._searched, wanted, threshold, every_model=settings.every_model)
 
         def move(images: Tensor, direction: Tensor, step: int, rows: Tensor) -> Tensor:
             # No part of a step is spent on pushing a value past black or white.
@@ -90,7 +95,9 @@ class PerturbMethod(Method[PerturbSettings]):
             return originals[rows] + budget.rounded(images - originals[rows])
 
         early = not settings.all_steps
-        return ascend(originals, lead, move, settings.steps, stop_early=early, to_levels=to_levels)
+        return projected_ascent(
+            originals, lead, move, settings.steps, stop_early=early, to_levels=to_levels
+        )
 
     def _proposal(self, pixels: Tensor, original: Tensor) -> Proposal:
         variants = {"adversarial": pixels}
@@ -99,9 +106,9 @@ class PerturbMethod(Method[PerturbSettings]):
         if self.settings.original:
             variants["original"] = original
         plain = to_images(original[None])[0]
-        column, file = kept(plain)
+        column, file = keep_original(plain)
         pictures = [
-            Picture(
+            ProposedImage(
                 image,
                 {"variant": variant, **column}
                 | sizes(to_images(image[None])[0], plain)
