@@ -12,7 +12,7 @@ from torch import Tensor
 
 from duckrabbit.alignment.data.dataset import Material
 from duckrabbit.alignment.data.split import TEST
-from duckrabbit.alignment.evaluation.clusters import clusters_of
+from duckrabbit.alignment.evaluation.clusters import cluster_people
 from duckrabbit.alignment.evaluation.metrics import Block, Scores, rank_correlation
 from duckrabbit.analysis.data.condition_data import ConditionData, MissingData, units_of
 from duckrabbit.analysis.inference.intervals import exact_interval, mean_interval
@@ -71,7 +71,7 @@ class Evaluation:
             "ceiling": self._ceiling(),
             "entropy": self._entropy(),
             "original_task": self._original_task(),
-            "clusters": clusters_of(names),
+            "clusters": cluster_people(names),
         }
 
     def by_person(self) -> list[Block]:
