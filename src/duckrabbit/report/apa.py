@@ -4,8 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from markupsafe import Markup
 
-from duckrabbit.report.estimates import Block
-from duckrabbit.report.number_format import (
+from duckrabbit.analysis.base.number_format import (
     bounded,
     interval,
     noun,
@@ -14,6 +13,7 @@ from duckrabbit.report.number_format import (
     percent,
     points,
 )
+from duckrabbit.report.estimates import Block
 
 
 def condition_sentences(block: Block) -> list[Markup]:

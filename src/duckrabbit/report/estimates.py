@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from duckrabbit.analysis.base.number_format import noun
 from duckrabbit.analysis.measures.guidance_outcomes import OUTCOMES
 from duckrabbit.analysis.measures.label_rank import TOPS
-from duckrabbit.report.number_format import noun
 
 Block = Mapping[str, Any]
 

@@ -6,12 +6,12 @@ from typing import Any
 import pandas as pd
 from matplotlib.figure import Figure
 
+from duckrabbit.analysis.base.number_format import noun
 from duckrabbit.analysis.measures.guidance_outcomes import ENOUGH_ANSWERS
 from duckrabbit.analysis.measures.pairwise_agreement import MOST_PEOPLE_IN_MATRIX
 from duckrabbit.report.cards import in_order, stimulus_cards
 from duckrabbit.report.estimates import Block
 from duckrabbit.report.figures import guidance, observers, participants, stimuli
-from duckrabbit.report.number_format import noun
 from duckrabbit.report.tables import guidance_groups
 from duckrabbit.report.thumbnails import Pictures
 

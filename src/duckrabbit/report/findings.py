@@ -2,8 +2,8 @@
 
 from markupsafe import Markup
 
+from duckrabbit.analysis.base.number_format import counted, interval, percent, points, who
 from duckrabbit.report.estimates import Block
-from duckrabbit.report.number_format import counted, interval, percent, points, who
 from duckrabbit.trials.columns import BEFORE, SIMULATED
 
 _FEW_PAIRS = {

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from duckrabbit.report.number_format import counted
+from duckrabbit.analysis.base.number_format import counted
 
 _INTERVALS = (
     "Tests were two-tailed, at α = .05. Unless stated otherwise, 95% confidence intervals treat "

@@ -7,8 +7,9 @@ from typing import Any
 import jinja2
 
 from duckrabbit.analysis.api import Analysis
+from duckrabbit.analysis.base import number_format
 from duckrabbit.analysis.data.factors import ALL
-from duckrabbit.report import apa, figure_list, number_format
+from duckrabbit.report import apa, figure_list
 from duckrabbit.report.cards import in_order, participant_cards, records, stimulus_cards
 from duckrabbit.report.estimates import Block, estimate_rows
 from duckrabbit.report.figures.canvas import Gallery
@@ -121,5 +122,5 @@ def template(name: str) -> jinja2.Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals["words"] = number_format
+    environment.globals["fmt"] = environment.globals["words"] = number_format
     return environment.get_template(name)

@@ -7,9 +7,9 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
+from duckrabbit.analysis.base.number_format import noun
 from duckrabbit.report.estimates import Block
 from duckrabbit.report.figures.canvas import BLUE, GREY, RED, WIDTH, canvas, shorten
-from duckrabbit.report.number_format import noun
 from duckrabbit.trials.columns import MODEL
 
 MOST_MODELS = 60

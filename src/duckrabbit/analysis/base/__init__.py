@@ -1,0 +1,1 @@
+"""What the author of a statistic builds on: the base classes, and how numbers are written."""

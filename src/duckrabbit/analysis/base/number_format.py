@@ -1,0 +1,83 @@
+"""Numbers written as a paper prints them (APA style). A missing number is written as a dash."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from duckrabbit.trials.columns import SIMULATED
+
+NONE = "–"
+
+
+def percent(share: float | None) -> str:
+    """Write a share as `12.5%`.
+
+    A second decimal is added where one would hide a small share (0.04%) or misstate a common
+    chance level (6.25%).
+    """
+    if share is None:
+        return NONE
+    two_decimals = 0 < abs(share) < 0.01 or (abs(share) < 0.1 and round(1e4 * share, 6) % 10 == 5)
+    return _with_minus_sign(f"{share:.2%}" if two_decimals else f"{share:.1%}")
+
+
+def number(value: float | None) -> str:
+    """Write a number with two decimals, as `1,234.50`."""
+    return NONE if value is None else _with_minus_sign(f"{value:,.2f}")
+
+
+def fine(value: float | None) -> str:
+    """Write a number with three decimals, as `0.125`."""
+    return NONE if value is None else _with_minus_sign(f"{value:,.3f}")
+
+
+def bounded(value: float | None) -> str:
+    """Write a value that cannot exceed 1, such as r or κ, without its leading zero: `.32`."""
+    return NONE if value is None else _with_minus_sign(f"{value:.2f}".replace("0.", ".", 1))
+
+
+def points(difference: float | None) -> str:
+    """Write the difference of two shares in percentage points, with its sign: `+4.5`."""
+    return NONE if difference is None else _with_minus_sign(f"{100 * difference:+.1f}")
+
+
+def count(value: float | None) -> str:
+    """Write a whole number, as `1,234`."""
+    return NONE if value is None else f"{value:,.0f}"
+
+
+UNITS = {each.__name__: each for each in (percent, number, fine, bounded, points, count)}
+"""The formats by name. Wherever a `unit` is asked for, it is one of these names."""
+
+
+def interval(ends: Sequence[float] | None, unit: str = "percent") -> str:
+    """Write `[low, high]`, or nothing where there is no interval."""
+    return "" if ends is None else f"[{UNITS[unit](ends[0])}, {UNITS[unit](ends[1])}]"
+
+
+def p_value(p: float | None) -> str:
+    """Write what follows the letter p: `= .031` or `< .001`."""
+    if p is None:
+        return NONE
+    return "< .001" if p < 0.001 else "> .999" if p > 0.999 else f"= {p:.3f}".replace("0.", ".")
+
+
+def counted(size: int, one: str, many: str | None = None) -> str:
+    """Write a number with its noun: `1 trial`, `2 trials`. `many` is an irregular plural."""
+    return f"{size:,} {one if size == 1 else many or one + 's'}"
+
+
+def noun(kind: str) -> str:
+    """Return the word for one observer of this kind. A simulated one is never a participant."""
+    return "simulated observer" if kind == SIMULATED else "participant"
+
+
+def who(block: Mapping[str, Any]) -> str:
+    """Say who answered in a condition, given its results: `12 participants`."""
+    if block["n_participants"] is None:
+        return f"An unknown number of {noun(block['kind'])}s"
+    return counted(block["n_participants"], noun(block["kind"]))
+
+
+def _with_minus_sign(text: str) -> str:
+    """Replace the hyphen by a true minus sign. A number that rounds to zero gets no sign."""
+    return text.replace("-", "−") if text.strip("+-0.%") else text.lstrip("+-")
