@@ -43,12 +43,13 @@ def test_transparency_shows_the_background(tmp_path):
     assert image[0, 0].tolist() == [16, 32, 48]
 
 
-def test_exif_rotation_is_applied(tmp_path):
+@pytest.mark.parametrize("name", ["turned.png", "turned.tif"])
+def test_exif_rotation_is_applied(tmp_path, name):
     stored, exif = np.arange(6, dtype=np.uint8).reshape(2, 3), Image.Exif()
     exif[0x0112] = 6
-    Image.fromarray(stored).save(tmp_path / "turned.png", exif=exif)
-    assert own_shape(tmp_path / "turned.png") == (1, 3, 2)
-    assert convert_image(tmp_path / "turned.png", (1, 3, 2)).tolist() == [[3, 0], [4, 1], [5, 2]]
+    Image.fromarray(stored).save(tmp_path / name, exif=exif)
+    assert own_shape(tmp_path / name) == (1, 3, 2)
+    assert convert_image(tmp_path / name, (1, 3, 2)).tolist() == [[3, 0], [4, 1], [5, 2]]
 
 
 def test_a_colour_profile_is_applied(tmp_path):

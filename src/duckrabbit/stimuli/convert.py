@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from PIL import ExifTags, Image, ImageCms, ImageOps
+from PIL import ExifTags, Image, ImageCms, ImageOps, UnidentifiedImageError
 
 from duckrabbit.core.errors import UserError
 from duckrabbit.stimuli.images import Images
@@ -23,6 +23,8 @@ SUFFIXES = (
 MOST_PIXELS, LARGEST_SIDE = 80_000_000, 4096
 _FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "AVIF", "PPM")
 _GREY = ("1", "L", "LA", "I", "F")
+# The EXIF orientations that swap width and height.
+_QUARTER_TURNS = (5, 6, 7, 8)
 Size = int | str | None
 """A side in pixels, `WIDTHxHEIGHT`, or None for the usual size."""
 
@@ -63,8 +65,7 @@ def list_images(folder: Path) -> list[str]:
     names = sorted(
         path.relative_to(folder).as_posix()
         for path in found
-        if not path.is_dir()
-        and not any(part.startswith((".", "__MACOSX")) for part in path.relative_to(folder).parts)
+        if not path.is_dir() and not any(map(is_hidden, path.relative_to(folder).parts))
     )
     for name in names:
         if name != name.encode(errors="replace").decode():
@@ -72,6 +73,11 @@ def list_images(folder: Path) -> list[str]:
     if not names:
         raise UserError(f"{folder} holds no images. They end in {', '.join(SUFFIXES[:-2])}.")
     return names
+
+
+def is_hidden(name: str) -> bool:
+    """Say whether a file or folder is hidden, or is what macOS adds to a zip archive."""
+    return name.startswith((".", "__MACOSX"))
 
 
 def require_image(path: Path) -> None:
@@ -83,8 +89,12 @@ def require_image(path: Path) -> None:
 def own_shape(path: Path) -> tuple[int, int, int]:
     """Return an image's (channels, height, width) when upright."""
     with _opened(path) as image:
-        turned = image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
-        width, height = image.size[::-1] if turned else image.size
+        exif, (width, height) = image.getexif(), image.size
+        if image.format == "TIFF":
+            # Some versions of Pillow give a TIFF's upright size, and others its stored size.
+            width, height = exif[ExifTags.Base.ImageWidth], exif[ExifTags.Base.ImageLength]
+        if exif.get(ExifTags.Base.Orientation) in _QUARTER_TURNS:
+            width, height = height, width
         return 1 if image.mode.split(";")[0] in _GREY else 3, height, width
 
 
@@ -124,14 +134,17 @@ def _opened(path: Path) -> Iterator[Image.Image]:
             # Pillow warns of odd metadata and of great size; the pixels and our limit decide.
             warnings.simplefilter("ignore")
             Image.init()
-            with Image.open(path, formats=[f for f in _FORMATS if f in Image.OPEN]) as image:
+            formats = [name for name in _FORMATS if name in Image.OPEN]
+            # Given a path, Pillow maps the file into memory, which scrambles a rotated TIFF.
+            with path.open("rb") as file, Image.open(file, formats=formats) as image:
                 if image.width * image.height > MOST_PIXELS:
                     raise enormous
                 yield image
     except Image.DecompressionBombError:
         raise enormous from None
     except (OSError, SyntaxError, ValueError, EOFError, struct.error) as error:
-        raise UserError(f"Cannot read the image {path} ({error}). Replace or remove it.") from None
+        reason = "unknown format" if isinstance(error, UnidentifiedImageError) else error
+        raise UserError(f"Cannot read the image {path} ({reason}). Replace or remove it.") from None
 
 
 def _eight_bits(image: Image.Image, path: Path) -> Image.Image:
