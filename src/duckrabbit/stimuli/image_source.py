@@ -4,15 +4,17 @@ They are written to a temporary folder, so that both kinds go through the same c
 and give the same result.
 """
 
+import os
+import re
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path, PurePosixPath
 from typing import Any, TypeAlias
 
 import numpy as np
-from PIL import Image
+from PIL import ExifTags, Image
 
 from duckrabbit.core.errors import UserError
 from duckrabbit.stimuli.arrays import (
@@ -23,9 +25,10 @@ from duckrabbit.stimuli.arrays import (
     is_tensor,
     to_grey_levels,
 )
-from duckrabbit.stimuli.convert import SUFFIXES
+from duckrabbit.stimuli.convert import SUFFIXES, is_hidden
 
-ImageSource: TypeAlias = "str | PathLike[str] | ImageBatch | Mapping[Any, ImageBatch | OneImage]"
+_Images: TypeAlias = "ImageBatch | Iterable[OneImage]"
+ImageSource: TypeAlias = "str | PathLike[str] | _Images | Mapping[Any, _Images | OneImage]"
 """A folder; a batch of images; `{label: batch}`, which stands for one folder a class; or
 `{name: image}`, which stands for a folder of named files."""
 
@@ -33,6 +36,10 @@ IN_MEMORY = "in memory"
 """What a stored record says in place of the folder's path."""
 
 _PNG_MODES = ("1", "L", "LA", "P", "RGB", "RGBA", "I;16")
+# Pillow modes that neither PNG nor TIFF stores as they are.
+_STORED_AS = {"La": "LA", "PA": "RGBA", "RGBa": "RGBA", "RGBX": "RGB", "HSV": "RGB", "YCbCr": "RGB"}
+_FORBIDDEN = re.compile(r'[\\:*?"<>|\x00-\x1f\ud800-\udfff]')
+_LONGEST_NAME = 255
 
 
 def is_folder(images: object) -> bool:
@@ -45,99 +52,138 @@ def image_folder(images: ImageSource, argument: str = "images") -> Iterator[Path
     """Yield a folder that holds the images: the user's own, or one that lasts for the block.
 
     The images of a batch are named by their position, as `0.png` to `9.png` or `00.png` to
-    `99.png`. `argument` is the name under which the caller took them, for messages.
+    `99.png`. `argument` is the name under which the caller took them, for messages. A generator
+    is used up, so call this once for each argument.
     """
     if isinstance(images, str | PathLike):
         yield Path(images)
         return
     quoted = f"`{argument}=`"
     with tempfile.TemporaryDirectory(prefix="duckrabbit-images-") as name:
-        folder, count = Path(name).resolve(), 0
+        folder = Path(name).resolve()
         for file, image in _named_images(images, quoted):
             _write(folder, file, image, quoted)
-            count += 1
-        if not count:
+        if not any(folder.iterdir()):
             raise UserError(f"{quoted} holds no images. Give at least one.")
         try:
             yield folder
         except UserError as error:
             # The user has never heard of the temporary folder.
-            error.args = (str(error).replace(str(folder), argument),)
+            message = str(error).replace(f"{folder}{os.sep}", "").replace(str(folder), quoted)
+            error.args = (message,)
             raise
 
 
 def _named_images(images: Any, argument: str) -> Iterator[tuple[str, Image.Image]]:
+    """Yield each image with the relative path of its file."""
     if not isinstance(images, Mapping):
         yield from _numbered(images, argument)
         return
     for key, value in images.items():
-        name = str(key)
-        if not _is_one_image(value):
-            if "/" in name:
-                raise UserError(f"The label '{name}' in {argument} has a slash. Rename it.")
-            yield from ((f"{name}/{file}", image) for file, image in _numbered(value, argument))
-        elif PurePosixPath(name).suffix.lower() in SUFFIXES:
-            yield name, _as_pil(value, argument)
+        name = _key_as_text(key)
+        about = f"'{name}' in {argument}"
+        has_suffix = PurePosixPath(name).suffix.lower() in SUFFIXES
+        if has_suffix or _is_one_image(value, about):
+            yield name if has_suffix else f"{name}.png", _as_pil(value, about)
+        elif "/" in name:
+            raise UserError(f"The label {about} has a slash. Rename it.")
         else:
-            yield f"{name}.png", _as_pil(value, argument)
+            yield from ((f"{name}/{file}", image) for file, image in _numbered(value, about))
 
 
-def _is_one_image(value: Any) -> bool:
-    """In a mapping, a three-axis value is one image only if it has three or four channels."""
-    if is_tensor(value):
-        if value.ndim == 3 and value.shape[0] in (1, 3):
-            raise UserError(
-                f"A tensor of shape {tuple(value.shape)} in a dict could be one image, or a "
-                "class's grey images. For a class, pass `list(images)`. For one named image, "
-                "pass `image.permute(1, 2, 0).numpy()`."
-            )
-    elif not isinstance(value, np.ndarray):
+def _key_as_text(key: Any) -> str:
+    """Spell the label 3 as "3", also when it comes as 3.0 or from `labels.unique()` in torch."""
+    if getattr(key, "ndim", None) == 0:
+        key = key.item()
+    return str(int(key) if isinstance(key, float) and key.is_integer() else key)
+
+
+def _is_one_image(value: Any, about: str) -> bool:
+    """Say whether a value in a dict is one image, and not the images of a class."""
+    if not (isinstance(value, np.ndarray) or is_tensor(value)):
         return isinstance(value, Image.Image)
+    if is_tensor(value) and value.ndim == 3 and value.shape[0] in (1, 3):
+        raise UserError(
+            f"{about} has the shape {tuple(value.shape)}, which could be one image or a class's "
+            "grey images. For one image, end its name in .png. For a class, pass `list(images)`."
+        )
     return bool(value.ndim == 2 or (value.ndim == 3 and value.shape[2] in (1, 3, 4)))
 
 
 def _numbered(batch: Any, argument: str) -> Iterator[tuple[str, Image.Image]]:
+    """Name a batch's images by position, with leading zeros so that the names sort in order."""
     if isinstance(batch, Image.Image):
         batch = [batch]
-    elif isinstance(batch, np.ndarray) or is_tensor(batch):
-        batch = list(to_grey_levels(batch_as_array(batch, argument)))
-    elif isinstance(batch, str | bytes) or not isinstance(batch, Sequence):
+    elif is_tensor(batch) or (isinstance(batch, np.ndarray) and batch.dtype != object):
+        batch = to_grey_levels(batch_as_array(batch, argument))
+    elif isinstance(batch, str | bytes | Mapping) or not isinstance(batch, Iterable):
         raise UserError(
-            f"{argument} holds a {type(batch).__name__}. Give a folder, an array, a tensor, a "
-            "list of images, or a dict from each label to its images."
+            f"{argument} is of type {type(batch).__name__}, which is not a batch of images. "
+            "Give an array, a tensor or a list of images."
         )
-    digits = len(str(len(batch) - 1))
-    for number, image in enumerate(batch):
-        yield f"{number:0{digits}}.png", _as_pil(image, argument)
+    images = list(batch)
+    digits = len(str(len(images) - 1))
+    for number, image in enumerate(images):
+        yield f"{number:0{digits}}.png", _as_pil(image, f"Image {number} of {argument}")
 
 
-def _as_pil(image: Any, argument: str) -> Image.Image:
-    if isinstance(image, Image.Image):
-        return image
-    if not (isinstance(image, np.ndarray) or is_tensor(image)):
+def _as_pil(image: Any, about: str) -> Image.Image:
+    """Return one image, loaded, in a mode that PNG or TIFF can store."""
+    if isinstance(image, np.ndarray) or is_tensor(image):
+        image = Image.fromarray(to_grey_levels(image_as_array(image, about)))
+    elif not isinstance(image, Image.Image):
+        cure = " For files, give their folder." if isinstance(image, str | PathLike) else ""
         raise UserError(
-            f"{argument} holds a {type(image).__name__} among its images. Each must be an array, "
-            "a tensor or a PIL image."
+            f"{about} is of type {type(image).__name__}, but an image is an array, a tensor or "
+            f"a PIL image.{cure}"
         )
-    pixels = image_as_array(image, argument)
-    if not pixels.size:
-        raise UserError(f"{argument} holds an image without pixels. Remove it.")
-    return Image.fromarray(to_grey_levels(pixels))
+    if 0 in image.size:
+        raise UserError(f"{about} has no pixels. Remove it.")
+    try:
+        image.load()
+    # Which of these Pillow raises for a closed file depends on its version.
+    except (OSError, SyntaxError, ValueError, AssertionError, AttributeError):
+        raise UserError(
+            f"{about} cannot be read, because its file is damaged or was closed. "
+            "Call `image.load()` while the file is open."
+        ) from None
+    if image.mode in ("I;16L", "I;16N"):
+        return Image.fromarray(np.asarray(image).astype(np.uint16))
+    stored: Image.Image = (
+        image.convert(_STORED_AS[image.mode]) if image.mode in _STORED_AS else image
+    )
+    return stored
 
 
 def _write(folder: Path, name: str, image: Image.Image, argument: str) -> None:
     """Write without loss, keeping the orientation and colour profile that a file would have."""
-    if "\\" in name or ":" in name or any(part[:1] in ("", ".") for part in name.split("/")):
-        raise UserError(f"'{name}' in {argument} cannot be a file's name. Rename it.")
+    if any(map(_is_unusable_name, name.split("/"))):
+        raise UserError(
+            f"{name!r} in {argument} cannot be the name of a file. Rename it, with no dot at the "
+            'start and none of \\ : * ? " < > |.'
+        )
     path = folder / name
-    if path.exists():
-        raise UserError(f"Two images in {argument} would both be named '{name}'. Rename one.")
+    if path.exists() or any(parent.is_file() for parent in path.parents):
+        raise UserError(f"Two entries of {argument} would share the name '{name}'. Rename one.")
     path.parent.mkdir(parents=True, exist_ok=True)
-    # Files are read by their content, whatever their suffix.
-    image.save(
-        path,
-        format="PNG" if image.mode in _PNG_MODES else "TIFF",
-        exif=image.getexif(),
-        icc_profile=image.info.get("icc_profile"),
-        compress_level=1,
+    # Only the orientation is copied: a TIFF's other tags describe the file that it came from.
+    exif = Image.Exif()
+    if orientation := image.getexif().get(ExifTags.Base.Orientation):
+        exif[ExifTags.Base.Orientation] = orientation
+    # The format need not match the name's suffix, since images are read by their content.
+    if image.mode in _PNG_MODES:
+        options: dict[str, Any] = {"format": "PNG", "compress_level": 1}
+    else:
+        options = {"format": "TIFF", "compression": "raw"}
+    # The copy is a plain image, which carries no such tags over.
+    image.copy().save(path, exif=exif, icc_profile=image.info.get("icc_profile"), **options)
+
+
+def _is_unusable_name(part: str) -> bool:
+    """Say whether a name would be hidden, or would fail on Linux, macOS or Windows."""
+    return (
+        not part
+        or is_hidden(part)
+        or bool(_FORBIDDEN.search(part))
+        or len(part.encode()) > _LONGEST_NAME
     )

@@ -13,6 +13,7 @@ from duckrabbit.core.errors import UserError, suggest
 from duckrabbit.core.io.csv_files import read_text_table
 from duckrabbit.core.io.files import sha256_of
 from duckrabbit.core.io.json_files import read_versioned_json
+from duckrabbit.core.io.temporary import copy_folder
 from duckrabbit.stimuli.images import Images, read_png
 from duckrabbit.stimuli.scores import read_scores
 
@@ -71,6 +72,17 @@ class StimulusSet:
             return table.loc[list(self.manifest["id"])].astype(float)
         except (KeyError, ValueError):
             raise UserError(f"{path} lacks scores for some stimuli. {RESTORE}") from None
+
+    def save(self, out: str | Path) -> "StimulusSet":
+        """Copy the set to a new folder. This keeps a set that was made without `out`.
+
+        Args:
+            out: The folder to create. It must not exist yet, or be empty.
+
+        Returns:
+            The set in its new folder.
+        """
+        return open_set(copy_folder(self.folder, out))
 
 
 def open_set(folder: str | Path) -> StimulusSet:

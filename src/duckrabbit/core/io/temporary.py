@@ -3,7 +3,6 @@
 import atexit
 import shutil
 import tempfile
-from functools import cache
 from os import PathLike
 from pathlib import Path
 
@@ -15,7 +14,11 @@ _PREFIX = "duckrabbit-quick-look-"
 
 def output_path(out: str | PathLike[str] | None, name: str) -> Path:
     """Return `out` or, if it is None, an unused path ending in `name` that lasts until exit."""
-    return Path(tempfile.mkdtemp(dir=_temporary_root()), name) if out is None else Path(out)
+    if out is not None:
+        return Path(out)
+    parent = tempfile.mkdtemp(prefix=_PREFIX)
+    atexit.register(shutil.rmtree, parent, ignore_errors=True)
+    return Path(parent, name)
 
 
 def is_temporary(path: str | PathLike[str]) -> bool:
@@ -34,15 +37,10 @@ def require_lasting(path: str | PathLike[str], what: str) -> None:
 
 def copy_folder(source: Path, out: str | PathLike[str]) -> Path:
     """Copy a result to the new folder `out`, whole or not at all, and return that folder."""
+    if not source.is_dir():
+        raise UserError("The result cannot be saved, since its folder is gone. Make it again.")
     if Path(out).resolve().is_relative_to(source.resolve()):
-        raise UserError(f"{out} is inside the folder that is being saved. Choose another place.")
+        raise UserError(f"`out=` is {out}, which is in the folder being saved. Choose another.")
     with new_folder(Path(out)) as scratch:
         shutil.copytree(source, scratch, dirs_exist_ok=True)
     return Path(out)
-
-
-@cache
-def _temporary_root() -> Path:
-    root = Path(tempfile.mkdtemp(prefix=_PREFIX))
-    atexit.register(shutil.rmtree, root, ignore_errors=True)
-    return root
