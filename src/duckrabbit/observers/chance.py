@@ -6,15 +6,15 @@ import numpy as np
 
 from duckrabbit.design.study import Study
 from duckrabbit.design.trial_lists.trial import Trial
-from duckrabbit.observers.observer import Chances, Observer, alternatives
+from duckrabbit.observers.observer import Observer, Probs, alternatives
 
 
-def _careless(study: Study, trials: Sequence[Trial], _random: np.random.Generator) -> list[Chances]:
+def _careless(study: Study, trials: Sequence[Trial], _random: np.random.Generator) -> list[Probs]:
     counts = (len(alternatives(study, trial)) for trial in trials)
     return [np.ones(count) / max(count, 1) for count in counts]
 
 
-def _attentive(study: Study, trials: Sequence[Trial], random: np.random.Generator) -> list[Chances]:
+def _attentive(study: Study, trials: Sequence[Trial], random: np.random.Generator) -> list[Probs]:
     return [
         (np.array(trial.options) == trial.columns["true_label"]) * 1.0 if trial.catch else even
         for trial, even in zip(trials, _careless(study, trials, random), strict=True)

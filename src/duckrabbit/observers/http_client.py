@@ -1,4 +1,4 @@
-"""One simulated participant's visit to a running server, by the routes that the page uses."""
+"""Simulated participants who visit a running server, by the routes that the page uses."""
 
 import hashlib
 import logging
@@ -19,17 +19,24 @@ from duckrabbit.design.protocol.payloads import trial_payload
 from duckrabbit.design.study import Study
 from duckrabbit.design.trial_lists.sequence import plan_trials
 from duckrabbit.design.trial_lists.trial import Trial
+from duckrabbit.observers.observer import AnswerBodies
 
-Bodies = Mapping[int, Mapping[str, Any]]
+Answerer = Callable[[int, Sequence[Trial]], AnswerBodies]
+"""Takes a participant's slot and some of their trials, and returns the answers to send."""
+
 _TRIES, _POLL_SECONDS = 6, 0.3
+# What to tell the user for each reason for which a server can turn a visitor away.
 _CURES = {
-    "bad_link": "Give the preview link that `serve` prints as --url.",
+    "bad_link": "Give the preview link that `serve` prints as `url=`.",
     "full": "Raise recruit.participants, or give the preview link that `serve` prints.",
 }
 
 
-class Visitor:
-    """Takes part at `url`, the address of the study's page."""
+class StudyClient:
+    """Takes part in the study whose page is at `url`. Each call is a new participant.
+
+    Setting the event `stop` ends the visits that are waiting for a second round.
+    """
 
     def __init__(self, url: str, study: Study) -> None:
         parts = urlsplit(url)
@@ -37,38 +44,41 @@ class Visitor:
             raise UserError(f"'{url}' is no web address. Give the one that `serve` prints.")
         self._study, self._link = study, dict(parse_qsl(parts.query)) | {"simulated": "1"}
         self._page = f"{parts.scheme}://{parts.netloc}{parts.path.rstrip('/')}/"
-        self._known = {item.sha256: item.id for item in study.items.values()}
-        self.leaving = threading.Event()
+        self._id_by_hash = {item.sha256: item.id for item in study.items.values()}
+        self.stop = threading.Event()
 
-    def take_part(self, answer: Callable[[int, Sequence[Trial]], Bodies]) -> tuple[str, int]:
-        """Consent, fetch every image, send what `answer` gives, and return the id and the slot."""
-        with self._browser() as client:
-            session = self._state(client, "PUT", json={"link": self._link})
+    def take_part(self, answer: Answerer) -> tuple[str, int]:
+        """Consent, check every image and send every answer. Return the new id and its slot."""
+        with self._new_browser() as client:
+            session = self._session(client, "PUT", json={"link": self._link})
             trials = plan_trials(self._study, session["slot"])
-            self._require_same(session["remaining"] == [trial_payload(trial) for trial in trials])
+            self._require_same_design(session["remaining"] == list(map(trial_payload, trials)))
             bodies = answer(session["slot"], trials)
             for trial in trials:
-                for place, image in enumerate(trial.images):
-                    reply = self._call(client, "GET", f"trials/{trial.number}/images/{place}")
+                for position, image in enumerate(trial.images):
+                    reply = self._call(client, "GET", f"trials/{trial.number}/images/{position}")
                     digest = hashlib.sha256(reply.content).hexdigest()
-                    self._require_same(digest == self._study.items[image].sha256)
+                    self._require_same_design(digest == self._study.items[image].sha256)
                 self._call(
                     client, "PUT", f"trials/{trial.number}/answer", json=bodies[trial.number]
                 )
-            if self._state(client, "GET")["remaining"]:
+            if self._session(client, "GET")["remaining"]:
                 raise UserError(f"{self._page} does not hold every answer. Read the server's log.")
         return session["participant"], session["slot"]
 
-    def sit(self, answer: Callable[[int, Sequence[Trial]], Bodies]) -> str:
-        """Take both rounds of a pair study, in the parts that the loop deals. Return the id."""
-        with self._browser() as client, TemporaryDirectory() as scratch:
-            session = self._state(client, "PUT", json={"link": self._link})
-            while not session["end"] and not self.leaving.is_set():
-                trials = [self._met(client, seen, Path(scratch)) for seen in session["remaining"]]
+    def take_both_rounds(self, answer: Answerer) -> str:
+        """Answer a pair study's trials as the loop adds them. Return the participant's id."""
+        with self._new_browser() as client, TemporaryDirectory() as downloads:
+            session = self._session(client, "PUT", json={"link": self._link})
+            while not session["end"] and not self.stop.is_set():
+                trials = [
+                    self._trial_from_payload(client, payload, Path(downloads))
+                    for payload in session["remaining"]
+                ]
                 for number, body in answer(session["slot"], trials).items() if trials else ():
                     self._call(client, "PUT", f"trials/{number}/answer", json=body)
-                self.leaving.wait(0 if trials else _POLL_SECONDS)
-                session = self._state(client, "GET")
+                self.stop.wait(0 if trials else _POLL_SECONDS)
+                session = self._session(client, "GET")
         if session["end"] and not session["partnered"]:
             logging.getLogger("duckrabbit").warning(
                 "Note: %s had no second round. That takes a partner, and `duckrabbit loop`.",
@@ -76,27 +86,35 @@ class Visitor:
             )
         return str(session["participant"])
 
-    def _met(self, client: httpx.Client, seen: Mapping[str, Any], scratch: Path) -> Trial:
-        """Make a trial of what the page is told, and fetch its image if that is a new one."""
+    def _trial_from_payload(
+        self, client: httpx.Client, payload: Mapping[str, Any], downloads: Path
+    ) -> Trial:
+        """Rebuild a trial from what the page is sent. An image made for round two is saved."""
         condition, items = self._study.conditions[0], self._study.items
-        content = self._call(client, "GET", f"trials/{seen['number']}/images/0").content
+        content = self._call(client, "GET", f"trials/{payload['number']}/images/0").content
         digest = hashlib.sha256(content).hexdigest()
-        id_ = self._known.get(digest, f"{scratch.name}/{digest}")
+        id_ = self._id_by_hash.get(digest, f"{downloads.name}/{digest}")
         if id_ not in items:
-            (scratch / digest).write_bytes(content)
-            items[id_] = Item(id_, scratch / digest, digest, {})
-        labels = {condition.name_of(label): label for label in condition.pool}
-        self._require_same(set(seen["buttons"]) <= labels.keys())
-        options = tuple(labels[name] for name in seen["buttons"])
+            (downloads / digest).write_bytes(content)
+            items[id_] = Item(id_, downloads / digest, digest, {})
+        label_by_name = {condition.name_of(label): label for label in condition.pool}
+        self._require_same_design(set(payload["buttons"]) <= label_by_name.keys())
         return Trial(
-            seen["number"], id_, options, views=(id_,), confidence=seen.get("confidence", 0)
+            payload["number"],
+            id_,
+            options=tuple(label_by_name[name] for name in payload["buttons"]),
+            kind=payload["kind"],
+            views=(id_,),
+            confidence=payload.get("confidence", 0),
         )
 
-    def _browser(self) -> httpx.Client:
+    def _new_browser(self) -> httpx.Client:
+        """Return a client with a token of its own, by which the server knows a participant."""
         headers = {"Authorization": f"Bearer {secrets.token_hex(24)}"}
         return httpx.Client(base_url=self._page + "api/", headers=headers, timeout=30)
 
-    def _state(self, client: httpx.Client, method: str, **request: Any) -> dict[str, Any]:
+    def _session(self, client: httpx.Client, method: str, **request: Any) -> dict[str, Any]:
+        """Start a session (PUT) or read it (GET), and raise if the server turns us away."""
         try:
             session: dict[str, Any] = self._call(client, method, "session", **request).json()
             state = session["state"]
@@ -108,7 +126,7 @@ class Visitor:
         return session
 
     def _call(self, client: httpx.Client, method: str, path: str, **request: Any) -> httpx.Response:
-        """Wait out a busy server, as the page does."""
+        """Send a request. While the server says that it is busy, try again, as the page does."""
         for attempt in range(_TRIES):
             try:
                 reply = client.request(method, path, **request)
@@ -127,8 +145,8 @@ class Visitor:
             "address, and read the server's log."
         )
 
-    def _require_same(self, same: bool) -> None:
-        if not same:
+    def _require_same_design(self, is_same: bool) -> None:
+        if not is_same:
             raise UserError(
                 f"{self._page} serves another design than {self._study.folder} holds. Name the "
                 "study that it serves, or restart the server after an edit."

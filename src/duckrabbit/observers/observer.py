@@ -12,7 +12,8 @@ from duckrabbit.design.conditions.foils import distinct
 from duckrabbit.design.study import Study
 from duckrabbit.design.trial_lists.trial import Trial
 
-Chances = NDArray[np.float64]
+Probs = NDArray[np.float64]
+AnswerBodies = dict[int, dict[str, Any]]
 # Nobody answers sooner than this.
 _FLOOR_MS = 300.0
 
@@ -33,7 +34,7 @@ class Observer:
     """
 
     name: str
-    beliefs: Callable[[Study, Sequence[Trial], np.random.Generator], list[Chances]]
+    beliefs: Callable[[Study, Sequence[Trial], np.random.Generator], list[Probs]]
     clear_ms: float = 1400.0
 
     def answer(
@@ -62,7 +63,7 @@ class Observer:
 
 
 def _given(
-    study: Study, trial: Trial, chances: Chances, random: np.random.Generator
+    study: Study, trial: Trial, chances: Probs, random: np.random.Generator
 ) -> dict[str, Any]:
     first = int(random.choice(len(chances), p=chances)) if len(chances) else 0
     given: dict[str, Any] = {"choices": [first]}
@@ -79,7 +80,7 @@ def _given(
 
 
 def _free_labels(
-    study: Study, trial: Trial, chances: Chances, random: np.random.Generator
+    study: Study, trial: Trial, chances: Probs, random: np.random.Generator
 ) -> list[str]:
     labels, condition = alternatives(study, trial), study.conditions[trial.part]
     # The largest of these are a sample without replacement.

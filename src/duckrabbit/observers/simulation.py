@@ -1,40 +1,30 @@
-"""Rehearse a study: simulated observers take the lists that people would get."""
+"""Rehearse a study: simulated observers answer the trial lists that people would get."""
 
-import logging
 import threading
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from difflib import get_close_matches
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
-from duckrabbit.core.errors import UserError, require_positive, suggest
+from duckrabbit.core.errors import require_positive
 from duckrabbit.core.progress import Progress, silent
 from duckrabbit.core.seeds import stream
-from duckrabbit.datasets.mnist import DIGITS
 from duckrabbit.design.protocol.payloads import checked_answer
 from duckrabbit.design.protocol.to_table import participant_rows
 from duckrabbit.design.study import Study, open_study
 from duckrabbit.design.trial_lists.sequence import plan_trials
 from duckrabbit.design.trial_lists.trial import Trial
-from duckrabbit.observers.chance import GUESSERS
-from duckrabbit.observers.observer import Observer
-from duckrabbit.observers.softmax import STORED, stored_observer
+from duckrabbit.observers.observer import AnswerBodies, Observer
+from duckrabbit.observers.selection import Observers, observers_for
 from duckrabbit.trials.columns import SIMULATED
 from duckrabbit.trials.write import table_from_rows
 
-if TYPE_CHECKING:
-    from duckrabbit.models.load import Model
-
-# None of these is part of the ensemble that guides by default.
-DIGIT_OBSERVERS = tuple(
-    f"digits/{name}" for name in ("vit", "vgg", "cornet", "mlp", "lenet", "logistic")
-)
-_AT_ONCE = 8
-# A simulated observer has no screen, so the rest of an answer says nothing.
-_KEPT = ("response", "responses", "confidence", "rt_ms")
+__all__ = ["Observers", "observers_for", "simulate"]
+_SIMULTANEOUS_VISITS = 8
+# The other fields of an answer describe the screen, and a simulated observer has none.
+_FIELDS_KEPT = ("response", "responses", "confidence", "rt_ms")
 Rows = list[dict[str, Any]]
 
 
@@ -42,125 +32,133 @@ def simulate(
     study: str | Path,
     participants: int,
     *,
-    observers: Sequence["Model"] = (),
+    observers: Observers = (),
     url: str | None = None,
     seed: int = 0,
     progress: Progress = silent,
 ) -> pd.DataFrame:
-    """Return the trial table of simulated participants.
+    """Let simulated participants take a study, and return their trial table.
 
-    They take turns among `observers`: `guess`, `careless`, `stored` or any model. The default is
-    the six bundled classifiers for digits, and otherwise `stored`.
+    This tests the design and the analysis before anybody is paid. It is no evidence about people.
 
-    Without `url`, the study's database is not touched. With it, they take part through the server
-    at that address, which stores them as simulated and gives them nobody's place.
+    Args:
+        study: The study's folder.
+        participants: How many participants to simulate.
+        observers: Who answers: one observer, or a list among which the participants take turns.
+            Each may be `"guess"` (at random, but right on catch trials), `"careless"` (at random
+            and too fast), `"stored"` (from the scores stored with the stimuli), a model's name, a
+            `Classifier`, a torch module whose output indices are the labels, or a
+            `CustomObserver`. The default is the six bundled classifiers for digits, and otherwise
+            `"stored"`.
+        url: The address of a running server. The participants then take part through it, and it
+            stores them as simulated, without giving them a person's place. Without `url`, the
+            study's database is not touched.
+        seed: Decides the answers. The trial lists come from the seed in study.yaml.
+        progress: Called as `progress(task, done, total)` after each participant.
+
+    Returns:
+        The trial table, with one row for each answer. Its `kind` is `simulated`, and its
+        `excluded` column follows the study's own rules.
+
+    Example:
+        >>> import duckrabbit as dr
+        >>> digits = dr.synthesize("noise", "set", models="digits/logistic", targets="3,5", count=2)
+        >>> study = dr.init_study("bam-labels", "study", stimuli=digits)
+        >>> trials = dr.simulate(study, 4, observers=[dr.load_model("digits/lenet"), "guess"])
+        >>> trials.groupby(["kind", "observer"])["participant"].nunique().to_dict()
+        {('simulated', 'digits/lenet'): 2, ('simulated', 'guess'): 2}
     """
     require_positive("participants", participants)
-    checked = open_study(study)
-    panel = _Panel(checked, observers_for(checked, observers), seed)
-    if url and checked.file.pairs and checked.file.pairs.one_sitting:
-        return panel.in_one_sitting(participants, url, progress)
-    rows = []
-    taking_part = panel.online(participants, url) if url else panel.offline(participants)
-    for done, own in enumerate(taking_part, 1):
-        rows += own
+    opened = open_study(study)
+    simulation = _Simulation(opened, observers_for(opened, observers), seed)
+    if url and opened.file.pairs and opened.file.pairs.one_sitting:
+        return simulation.pair_study_online(participants, url, progress)
+    table = []
+    each_person = simulation.online(participants, url) if url else simulation.offline(participants)
+    for done, rows in enumerate(each_person, 1):
+        table += rows
         progress("simulate", done, participants)
-    return table_from_rows(rows)
+    return table_from_rows(table)
 
 
-def observers_for(study: Study, observers: Sequence["Model"]) -> list[Observer]:
-    """Return the named observers, or those that suit the study."""
-    digits = all(set(condition.names) == set(DIGITS) for condition in study.conditions)
-    default = DIGIT_OBSERVERS if digits else (STORED,)
-    names = [observers] if isinstance(observers, str) else observers or default
-    if STORED in names:
-        logging.getLogger("duckrabbit").warning(
-            "Note: `stored` observers answer from the scores of the set's own models. A model that "
-            "was fooled agrees with itself under any foils, so this rehearses the design, and "
-            "shows no effect. For a network that did not guide the images, give --observer MODEL."
-        )
-    return [_observer(name, study) for name in names]
+class _Simulation:
+    """The simulated participants of one call. A participant's answers depend on their slot."""
 
-
-class _Panel:
     def __init__(self, study: Study, observers: Sequence[Observer], seed: int) -> None:
         self._study, self._observers, self._seed = study, observers, seed
         self._files = {id_: item.path for id_, item in study.items.items()}
-        self._thinking = threading.Lock()
+        # Visits run on several threads, but an observer and its network are not thread-safe.
+        self._observer_lock = threading.Lock()
 
     def offline(self, participants: int) -> Iterator[Rows]:
+        """Yield each participant's rows, without a server."""
         for slot in range(participants):
-            name = f"simulated-{self._seed}-{slot + 1:03}-{Path(self._of(slot).name).name}"
-            yield self._rows(name, slot)
+            short_name = Path(self._observer_of(slot).name).name
+            yield self._rows(f"simulated-{self._seed}-{slot + 1:03}-{short_name}", slot)
 
     def online(self, participants: int, url: str) -> Iterator[Rows]:
-        from duckrabbit.observers.http_client import Visitor
+        """Yield each participant's rows, once the server at `url` holds their answers."""
+        from duckrabbit.observers.http_client import StudyClient
 
-        visitor = Visitor(url, self._study)
-        pool = ThreadPoolExecutor(_AT_ONCE)
+        client = StudyClient(url, self._study)
+        pool = ThreadPoolExecutor(_SIMULTANEOUS_VISITS)
         try:
-            visits = [pool.submit(visitor.take_part, self._bodies) for _ in range(participants)]
+            visits = [pool.submit(client.take_part, self._answer) for _ in range(participants)]
             for visit in visits:
                 yield self._rows(*visit.result())
         finally:
             pool.shutdown(cancel_futures=True)
 
-    def in_one_sitting(self, participants: int, url: str, progress: Progress) -> pd.DataFrame:
-        """The server alone knows these lists, so the table is read back from its database."""
+    def pair_study_online(self, participants: int, url: str, progress: Progress) -> pd.DataFrame:
+        """Take both rounds of a pair study in one visit, and return the table.
+
+        The loop makes these trial lists while the study runs, so the table is read back from the
+        study's database.
+        """
         from duckrabbit.collect.export.trials import export_trials
-        from duckrabbit.observers.http_client import Visitor
+        from duckrabbit.observers.http_client import StudyClient
 
-        def answer(slot: int, trials: Sequence[Trial]) -> dict[int, dict[str, Any]]:
-            luck = stream(self._seed, "answers", slot, trials[0].number)
-            with self._thinking:
-                traits = stream(self._seed, "observer", slot)
-                return self._of(slot).answer(self._study, trials, luck, traits)
+        def answer(slot: int, trials: Sequence[Trial]) -> AnswerBodies:
+            noise = stream(self._seed, "answers", slot, trials[0].number)
+            traits = stream(self._seed, "observer", slot)
+            with self._observer_lock:
+                return self._observer_of(slot).answer(self._study, trials, noise, traits)
 
-        visitor, ids = Visitor(url, self._study), []
-        pool = ThreadPoolExecutor(_AT_ONCE)
+        client, ids = StudyClient(url, self._study), []
+        pool = ThreadPoolExecutor(_SIMULTANEOUS_VISITS)
         try:
-            for visit in [pool.submit(visitor.sit, answer) for _ in range(participants)]:
+            for visit in [
+                pool.submit(client.take_both_rounds, answer) for _ in range(participants)
+            ]:
                 ids.append(visit.result())
                 progress("simulate", len(ids), participants)
         finally:
-            visitor.leaving.set()
+            client.stop.set()
             pool.shutdown(cancel_futures=True)
         table = export_trials(self._study.folder)
         return table[table["participant"].isin(ids)].reset_index(drop=True)
 
-    def _of(self, slot: int) -> Observer:
-        """Turns go by cell, and are shuffled, or they would fall into step with the subsets."""
-        turn, cell = divmod(slot, len(self._study.cells))
-        lap, place = divmod(turn, len(self._observers))
-        order = stream(self._seed, "turns", lap, cell).permutation(len(self._observers))
-        return self._observers[int(order[place])]
+    def _observer_of(self, slot: int) -> Observer:
+        """Within each cell the observers take turns, in a new random order on each cycle.
 
-    def _bodies(self, slot: int, trials: Sequence[Trial]) -> dict[int, dict[str, Any]]:
-        with self._thinking:
-            return self._of(slot).answer(self._study, trials, stream(self._seed, "observer", slot))
+        In a fixed order, an observer could get the same subset of the stimuli every time.
+        """
+        turn, cell = divmod(slot, len(self._study.cells))
+        cycle, position = divmod(turn, len(self._observers))
+        order = stream(self._seed, "turns", cycle, cell).permutation(len(self._observers))
+        return self._observers[int(order[position])]
+
+    def _answer(self, slot: int, trials: Sequence[Trial]) -> AnswerBodies:
+        random = stream(self._seed, "observer", slot)
+        with self._observer_lock:
+            return self._observer_of(slot).answer(self._study, trials, random)
 
     def _rows(self, participant: str, slot: int) -> Rows:
-        trials = plan_trials(self._study, slot)
-        bodies, answers = self._bodies(slot, trials), {}
+        trials, observer = plan_trials(self._study, slot), self._observer_of(slot)
+        bodies, answers = self._answer(slot, trials), {}
         for trial in trials:
             answer = checked_answer(trial, bodies[trial.number])
-            kept = {key: answer[key] for key in _KEPT if key in answer}
-            answers[trial.number] = kept | {"observer": self._of(slot).name}
+            kept = {key: answer[key] for key in _FIELDS_KEPT if key in answer}
+            answers[trial.number] = kept | {"observer": observer.name}
         rules = self._study.file.exclude
         return participant_rows(participant, SIMULATED, trials, answers, rules, files=self._files)
-
-
-def _observer(name: "Model | Observer", study: Study) -> Observer:
-    if isinstance(name, Observer):
-        return name
-    if isinstance(name, str) and name in GUESSERS:
-        return GUESSERS[name]
-    if name == STORED:
-        return stored_observer(study)
-    known = [*GUESSERS, STORED]
-    if get_close_matches(str(name), known) and not Path(str(name)).exists():
-        raise UserError(f"Unknown observer '{name}'. {suggest(str(name), known)} Or give a model.")
-    # Imported here, so that the others run without torch.
-    from duckrabbit.observers.networks import network_observer
-
-    return network_observer(name, study)

@@ -1,0 +1,97 @@
+"""From the `observers` argument, which may mix names and objects, to a list of observers."""
+
+import logging
+import sys
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import replace
+from difflib import get_close_matches
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from duckrabbit.core.errors import UserError, suggest
+from duckrabbit.datasets.mnist import DIGITS
+from duckrabbit.design.study import Study
+from duckrabbit.observers.chance import GUESSERS
+from duckrabbit.observers.custom import CustomObserver, function_observer
+from duckrabbit.observers.observer import Observer
+from duckrabbit.observers.softmax import STORED, stored_observer
+
+if TYPE_CHECKING:
+    from duckrabbit.models.load import Model
+
+OneObserver: TypeAlias = "Model | CustomObserver | Observer"
+Observers: TypeAlias = "OneObserver | Sequence[OneObserver]"
+"""What a public function takes as `observers`."""
+
+# None of these is part of the ensemble that guides by default.
+DIGIT_OBSERVERS = tuple(
+    f"digits/{name}" for name in ("vit", "vgg", "cornet", "mlp", "lenet", "logistic")
+)
+
+
+def observers_for(study: Study, observers: Observers) -> list[Observer]:
+    """Return an observer for each name or object given or, if none is, those that suit the study.
+
+    Different objects with one name are numbered, as in `Sequential (2)`, so that the trial table
+    tells them apart.
+    """
+    given = _as_list(observers) or _defaults(study)
+    if STORED in given:
+        logging.getLogger("duckrabbit").warning(
+            "Note: `stored` observers answer from the scores of the set's own models. A model that "
+            "was fooled agrees with itself under any foils, so this rehearses the design, and "
+            "shows no effect. For a network that did not guide the images, give "
+            '`observers="MODEL"`.'
+        )
+    made: dict[Hashable, Observer] = {}
+    keys = [str(each) if isinstance(each, str | Path) else id(each) for each in given]
+    for number, (key, each) in enumerate(zip(keys, given, strict=True), 1):
+        if key not in made:
+            observer = _as_observer(each, study)
+            is_taken = observer.name in {earlier.name for earlier in made.values()}
+            made[key] = (
+                replace(observer, name=f"{observer.name} ({number})") if is_taken else observer
+            )
+    return [made[key] for key in keys]
+
+
+def _as_list(observers: Any) -> Sequence[OneObserver]:
+    """A name and a `torch.nn.Sequential` can be iterated over too, but each is one observer."""
+    if observers is None:
+        return []
+    is_one = isinstance(observers, str) or _is_torch_module(observers)
+    return list(observers) if isinstance(observers, Iterable) and not is_one else [observers]
+
+
+def _defaults(study: Study) -> Sequence[str]:
+    shows_digits = all(set(condition.names) == set(DIGITS) for condition in study.conditions)
+    return DIGIT_OBSERVERS if shows_digits else (STORED,)
+
+
+def _as_observer(given: OneObserver, study: Study) -> Observer:
+    if isinstance(given, Observer):
+        return given
+    if isinstance(given, CustomObserver):
+        return function_observer(given)
+    if isinstance(given, str):
+        if given in GUESSERS:
+            return GUESSERS[given]
+        if given == STORED:
+            return stored_observer(study)
+        known = [*GUESSERS, STORED]
+        if get_close_matches(given, known) and not Path(given).exists():
+            raise UserError(f"Unknown observer '{given}'. {suggest(given, known)} Or give a model.")
+    elif not (isinstance(given, Path) or _is_torch_module(given)):
+        raise UserError(
+            f"`observers=` holds an object of type {type(given).__name__}. Give a name, a "
+            "Classifier or a torch module. Wrap a function of your own in a CustomObserver."
+        )
+    # Imported here, so that the other observers run without torch.
+    from duckrabbit.observers.networks import network_observer
+
+    return network_observer(given, study)
+
+
+def _is_torch_module(given: object) -> bool:
+    """Whoever made a torch module has imported torch, so this need not import it."""
+    return "torch" in sys.modules and isinstance(given, sys.modules["torch"].nn.Module)
