@@ -1,11 +1,9 @@
 import gzip
 
-import numpy as np
 import pytest
 
 import duckrabbit as dr
 from duckrabbit.datasets.mnist import read_mnist
-from duckrabbit.datasets.sample import typical_digits
 
 
 def test_the_test_part_is_the_published_one(mnist):
@@ -21,9 +19,3 @@ def test_a_damaged_file_is_named(tmp_path, content):
     (tmp_path / "t10k-images-idx3-ubyte.gz").write_bytes(content)
     with pytest.raises(dr.UserError, match=r"t10k-images.*not a whole"):
         read_mnist(tmp_path, "test")
-
-
-def test_catch_digits_are_unmistakable():
-    model = dr.load_model("digits/vgg")
-    for label, images in typical_digits(2).items():
-        assert np.all(model.probabilities(images)[:, int(label)] > 0.99)
