@@ -23,7 +23,7 @@ from duckrabbit.stimuli.images import read_png, write_png
 from duckrabbit.synthesis.methods.objects.builtin_meshes import IMAGENET_CLASSES, SHAPES
 from duckrabbit.synthesis.methods.objects.mesh import Mesh
 from duckrabbit.synthesis.methods.objects.mesh_sources import Meshes
-from duckrabbit.synthesis.methods.objects.render import POSE_SIZE, orbit, render
+from duckrabbit.synthesis.methods.objects.render import POSE_SIZE, mesh_camera, render
 
 OUT = Path(__file__).parent / "out" / "objects"
 POSES, WITNESSED, SHOWN = 100, 20, 6
@@ -48,14 +48,14 @@ def measure(name: str, model: dr.Classifier, witness: dr.Classifier, seed: int) 
         print(f"{name} as {tried['target']}: no three poses fooled", flush=True)
         return 0.0
     mesh = read_glb(folder / made.manifest.object_file[0])
-    subject = replace(Meshes([name], model).subject(name), camera=orbit(mesh))
+    original = replace(Meshes([name], model).textured_object(name), camera=mesh_camera(mesh))
     views, plain, distances = [], [], []
     for pose in stream(seed, "benchmark", name).uniform(-1, 1, (POSES, 1, POSE_SIZE)):
-        view = subject.views(pose, model.shape)
-        pixels, distance = subject.show(to_pixels(mesh.texture[None])[0], view, model.shape)
+        view = original.views(pose, model.shape)
+        pixels, distance = original.render_with(to_pixels(mesh.texture[None])[0], view, model.shape)
         write_png(OUT / "view.png", to_images(pixels)[0])
         views.append(read_png(OUT / "view.png"))
-        plain.append(to_images(render(subject.texture, view, model.shape))[0])
+        plain.append(to_images(render(original.texture, view, model.shape))[0])
         distances.append(distance.item())
     target = model.labels.ids.index(tried["target"])
     probabilities = model.probabilities(np.stack(views))

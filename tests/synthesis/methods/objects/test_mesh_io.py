@@ -8,23 +8,23 @@ from PIL import Image
 import duckrabbit as dr
 from duckrabbit.models.base.classifier import to_pixels
 from duckrabbit.synthesis.methods.objects.builtin_meshes import SHAPES
-from duckrabbit.synthesis.methods.objects.mesh import assemble, exported
+from duckrabbit.synthesis.methods.objects.mesh import assemble, export_files
 from duckrabbit.synthesis.methods.objects.mesh_io import read_parts
-from duckrabbit.synthesis.methods.objects.render import POSE_SIZE, orbit, render
+from duckrabbit.synthesis.methods.objects.render import POSE_SIZE, mesh_camera, render
 
 SQUARE = "v -1 -1 0\nv 1 -1 0\nv 1 1 0\nv -1 1 0\n"
 TEXTURED = f"mtllib a.mtl\nusemtl a\n{SQUARE}vt 0 0\nvt 1 0\nvt 1 1\nvt 0 1\nf 1/1 2/2 3/3 4/4\n"
 RED, GREEN, BLUE, WHITE = [1, 0, 0], [0, 1, 0], [0, 0, 1], [1, 1, 1]
 
 
-def seen(mesh, pose=(0,) * POSE_SIZE):
-    view = orbit(mesh)(np.array(pose), 3, 48, 48)
+def render_mesh(mesh, pose=(0,) * POSE_SIZE):
+    view = mesh_camera(mesh)(np.array(pose), 3, 48, 48)
     return render(to_pixels(mesh.texture[None])[0], [view], (3, 48, 48))[0], view.gain
 
 
-def quarters(path):
+def quarter_colours(path):
     """The colours of the front view: top left, top right, bottom left, bottom right."""
-    pixels, gain = seen(assemble(read_parts(path), 64))
+    pixels, gain = render_mesh(assemble(read_parts(path), 64))
     return (pixels / gain)[:, [18, 18, 30, 30], [18, 30, 18, 30]].T.numpy()
 
 
@@ -48,7 +48,7 @@ def test_a_texture_keeps_its_way_up(square, form):
         files = mesh.export(file_type=form)
         for name, content in (files if form == "gltf" else {"model.glb": files}).items():
             square.with_name(name).write_bytes(content)
-    assert quarters(square) == pytest.approx(np.array([RED, GREEN, BLUE, WHITE]), abs=0.03)
+    assert quarter_colours(square) == pytest.approx(np.array([RED, GREEN, BLUE, WHITE]), abs=0.03)
 
 
 def test_plain_materials_vertex_colours_and_no_colours(tmp_path):
@@ -60,7 +60,7 @@ def test_plain_materials_vertex_colours_and_no_colours(tmp_path):
         (SQUARE + faces, [[0.7] * 3] * 2),
     ]:
         path.write_text(text)
-        assert quarters(path)[[0, 3]] == pytest.approx(np.array(expected), abs=0.02)
+        assert quarter_colours(path)[[0, 3]] == pytest.approx(np.array(expected), abs=0.02)
 
 
 def test_the_parts_of_a_scene_stand_where_it_puts_them(tmp_path):
@@ -70,17 +70,17 @@ def test_the_parts_of_a_scene_stand_where_it_puts_them(tmp_path):
         box.visual.vertex_colors = np.uint8([*colour, 1]) * 255
         scene.add_geometry(box, transform=trimesh.transformations.translation_matrix((x, 0, 0)))
     scene.export(tmp_path / "a.glb")
-    assert quarters(tmp_path / "a.glb") == pytest.approx(np.array([RED, BLUE] * 2), abs=0.02)
+    assert quarter_colours(tmp_path / "a.glb") == pytest.approx(np.array([RED, BLUE] * 2), abs=0.02)
 
 
 @pytest.mark.parametrize("name", ["object.glb", "object.obj"])
 def test_an_exported_mesh_looks_the_same_when_read_again(tmp_path, name):
     mesh = assemble(SHAPES["barrel"](), 256)
-    for file, content in exported(mesh).items():
+    for file, content in export_files(mesh).items():
         (tmp_path / file).write_bytes(content)
     again, pose = assemble(read_parts(tmp_path / name), 256), np.linspace(-0.5, 0.5, POSE_SIZE)
     assert np.ptp(again.corners, axis=(0, 1)) == pytest.approx([1.6, 1.8, 1.6], abs=0.01)
-    assert (seen(again, pose)[0] - seen(mesh, pose)[0]).abs().mean() < 0.015
+    assert (render_mesh(again, pose)[0] - render_mesh(mesh, pose)[0]).abs().mean() < 0.015
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from torch import nn
 import duckrabbit as dr
 from duckrabbit.stimuli.images import read_png
 from duckrabbit.synthesis.methods.objects.builtin_meshes import IMAGENET_CLASSES, SHAPES
-from duckrabbit.synthesis.methods.objects.eot import try_poses
+from duckrabbit.synthesis.methods.objects.eot import evaluate_poses
 from duckrabbit.synthesis.methods.objects.mesh_sources import Meshes
 from duckrabbit.synthesis.methods.objects.render import POSE_SIZE
 
@@ -16,7 +16,7 @@ QUICK = {"steps": 40, "poses": 1, "unseen_poses": 12, "upright": False}
 
 
 class Hue(nn.Module):
-    """Names the strongest channel in the middle of the image."""
+    """A classifier whose class is the strongest colour channel in the middle of the image."""
 
     def forward(self, pixels):
         return 40 * pixels[..., 6:10, 6:10].mean((2, 3))
@@ -42,7 +42,7 @@ def make(folder, model, images=None, **settings):
 
 
 def test_the_exported_mesh_fools_from_new_poses(tmp_path, hue, box):
-    made = make(tmp_path / "set", hue, mesh=(box,))
+    made = make(tmp_path / "set", hue, mesh=(box,), steps=100)
     table = made.manifest
     assert table["view"].astype(int).tolist() == [1, 2, 3]
     assert table["object"].nunique() == 1
@@ -51,12 +51,19 @@ def test_the_exported_mesh_fools_from_new_poses(tmp_path, hue, box):
     poses = np.random.default_rng(5).uniform(-1, 1, (20, POSE_SIZE))
     for path, label in ((box, 0), (made.folder / table.object_file[0], 2)):
         meshes = Meshes([str(path)], hue)
-        subject = meshes.subject(next(iter(meshes)))
-        assert (try_poses(hue, subject, subject.texture, poses)[1].argmax(1) == label).sum() >= 17
-    assert make(tmp_path / "again", hue, mesh=(box,)).manifest.equals(table)
+        original = meshes.textured_object(next(iter(meshes)))
+        _, probs, _ = evaluate_poses(hue, original, original.texture, poses)
+        assert (probs.argmax(1) == label).sum() >= 17
 
 
-def test_a_heavier_lab_weight_keeps_closer_and_a_failure_is_on_record(tmp_path, hue, box):
+def test_the_same_seed_gives_the_same_object(tmp_path, hue, box):
+    settings = {"mesh": (box,), "steps": 8, "threshold": 0, "min_fooled": 0, "step_size": 0.1}
+    first, second = (make(tmp_path / name, hue, **settings).manifest for name in "ab")
+    assert len(first) == 3
+    assert first.equals(second)
+
+
+def test_a_heavier_lab_weight_changes_less_and_a_rejected_object_is_recorded(tmp_path, hue, box):
     light, heavy = (
         make(tmp_path / str(weight), hue, mesh=(box,), lab_weight=weight, steps=90, patience=1)
         for weight in (0, 50)
@@ -67,7 +74,7 @@ def test_a_heavier_lab_weight_keeps_closer_and_a_failure_is_on_record(tmp_path, 
     assert not list(heavy.folder.rglob("*.glb"))
 
 
-def test_the_flat_form_changes_a_photograph(tmp_path, hue):
+def test_a_photograph_is_attacked_in_place_of_a_mesh(tmp_path, hue):
     (tmp_path / "photos").mkdir()
     Image.new("RGB", (30, 20), (160, 110, 110)).save(tmp_path / "photos" / "wall.png")
     made = make(tmp_path / "set", hue, tmp_path / "photos")

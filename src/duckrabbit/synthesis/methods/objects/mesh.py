@@ -1,4 +1,4 @@
-"""A mesh with one texture, in which every point of the surface has a place of its own."""
+"""A triangle mesh with one texture: building it from coloured parts, and exporting it."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -6,19 +6,23 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import trimesh
-import xatlas  # type: ignore[import-not-found, unused-ignore]
 from PIL import Image
 from scipy import ndimage
 
 from duckrabbit.stimuli.images import Images
 from duckrabbit.synthesis.methods.objects.raster import Floats, Fragments, Indices, rasterise
+from duckrabbit.synthesis.methods.objects.unwrap import unwrap
 
-# Faces that meet at a sharper angle, in degrees, keep an edge between them when lit.
-_CREASE = 35
+# A face that leans further than this from the faces around it is shaded flat, so edges stay sharp.
+_CREASE_DEGREES = 35
 
 
 class Part(NamedTuple):
-    """Triangles, and a function that gives the colour, RGB in [0, 1], of fragments of them."""
+    """One coloured piece of an object.
+
+    `vertices` is (n, 3), and `faces` (faces, 3) indexes it. `paint` takes points on the faces and
+    returns their RGB colours in [0, 1]: (points, 3), or (3,) for one colour all over.
+    """
 
     vertices: Floats
     faces: Indices
@@ -27,7 +31,11 @@ class Part(NamedTuple):
 
 @dataclass(frozen=True)
 class Mesh:
-    """`corners` and `normals` are (faces, 3, 3), `uv` is (faces, 3, 2) from the top left."""
+    """Triangles, with a texture in which every point of the surface has its own place.
+
+    `corners` and their `normals` are (faces, 3, 3). `uv` is (faces, 3, 2): each corner's place in
+    the texture, from (0, 0) at the top left to (1, 1). `texture` is 8-bit RGB, (side, side, 3).
+    """
 
     corners: Floats
     normals: Floats
@@ -36,85 +44,98 @@ class Mesh:
 
 
 def assemble(parts: Sequence[Part], side: int) -> Mesh:
-    """Unwrap the parts into one atlas, and bake their colours into it.
+    """Join the parts into one mesh, and paint their colours into a texture of `side` × `side`.
 
-    A file's own layout is not kept: it may mirror, tile or spread over several images, and then
-    one texel would have to serve several places.
+    The texture layout of a mesh file is not kept. It may be mirrored or tiled, or spread over
+    several images, and then the attack could not change one place without changing another.
     """
     corners = np.concatenate([part.vertices[part.faces] for part in parts])
-    unit = unit_sphere(corners)
-    points, faces = np.unique(unit.reshape(-1, 3).round(6), axis=0, return_inverse=True)
+    # Corners at the same place become one point, since many files do not connect their faces.
+    rounded = fit_to_unit_sphere(corners).reshape(-1, 3).round(6)
+    points, faces = np.unique(rounded, axis=0, return_inverse=True)
     faces = faces.reshape(-1, 3)
-    uv = _unwrap(points, faces, side)
-    texels = rasterise(uv * side, np.ones(faces.shape), side, side)
-    colours, start = np.full((side * side, 3), np.nan), 0
-    for part in parts:
-        own = (texels.faces >= start) & (texels.faces < start + len(part.faces))
-        fragments = Fragments(texels.pixels[own], texels.faces[own] - start, texels.weights[own])
-        colours[fragments.pixels] = part.paint(fragments)
-        start += len(part.faces)
-    image = colours.reshape(side, side, 3)
-    # Sampling reaches past the edge of a chart, so the gaps take the nearest colour.
-    nearest: Any = ndimage.distance_transform_edt(
-        np.isnan(image[..., 0]), return_distances=False, return_indices=True
-    )
-    texture = (image[tuple(nearest)].clip(0, 1) * 255).round().astype(np.uint8)
-    return Mesh(corners, _normals(points, faces), uv, texture)
+    uv = unwrap(points, faces, side)
+    return Mesh(corners, _corner_normals(points, faces), uv, _paint_texture(parts, uv, side))
 
 
-def unit_sphere(corners: Floats) -> Floats:
-    """Centre the corners, and scale them to fill the unit sphere."""
+def fit_to_unit_sphere(corners: Floats) -> Floats:
+    """Centre the corners, and scale them so that the furthest is at a distance of 1."""
     centred = corners - (corners.min((0, 1)) + corners.max((0, 1))) / 2
     scaled: Floats = centred / np.linalg.norm(centred, axis=2).max()
     return scaled
 
 
-def exported(mesh: Mesh) -> dict[str, bytes]:
-    """Return object.glb, and object.obj with object.mtl and texture.png, in the mesh's units."""
-    table = np.concatenate([mesh.corners, mesh.normals, mesh.uv], 2).reshape(-1, 8)
-    table, faces = np.unique(table, axis=0, return_inverse=True)
-    image, uv = Image.fromarray(mesh.texture), table[:, 6:] * [1, -1] + [0, 1]
-    library: Any = trimesh  # Its materials and exporters have no types.
+def export_files(mesh: Mesh) -> dict[str, bytes]:
+    """Return the content of object.glb, object.obj, object.mtl and texture.png, by file name.
+
+    The mesh keeps the units and the position that it came with.
+    """
+    vertices = np.concatenate([mesh.corners, mesh.normals, mesh.uv], 2).reshape(-1, 8)
+    vertices, faces = np.unique(vertices, axis=0, return_inverse=True)
+    positions, normals = vertices[:, :3], vertices[:, 3:6]
+    # trimesh counts v from the bottom of the image.
+    image, uv = Image.fromarray(mesh.texture), vertices[:, 6:] * [1, -1] + [0, 1]
+    untyped: Any = trimesh  # Its materials and exporters have no type annotations.
 
     def textured(material: Any) -> Any:
-        visual = library.visual.TextureVisuals(uv, material)
+        visual = untyped.visual.TextureVisuals(uv, material)
         return trimesh.Trimesh(
-            table[:, :3], faces.reshape(-1, 3), None, table[:, 3:6], visual=visual, process=False
+            positions, faces.reshape(-1, 3), vertex_normals=normals, visual=visual, process=False
         )
 
-    matte = library.visual.material.PBRMaterial(
+    glb_material = untyped.visual.material.PBRMaterial(
         baseColorTexture=image, metallicFactor=0, roughnessFactor=1
     )
-    glb = textured(matte).export(file_type="glb", include_normals=True)
-    plain = library.visual.material.SimpleMaterial(
+    glb = textured(glb_material).export(file_type="glb", include_normals=True)
+    obj_material = untyped.visual.material.SimpleMaterial(
         image, diffuse=[255] * 4, specular=[0, 0, 0, 255], name="texture"
     )
-    text, files = library.exchange.obj.export_obj(
-        textured(plain), include_normals=True, return_texture=True, mtl_name="object.mtl"
+    obj, material_files = untyped.exchange.obj.export_obj(
+        textured(obj_material), include_normals=True, return_texture=True, mtl_name="object.mtl"
     )
-    return {"object.glb": glb, "object.obj": text.encode(), **files}
+    return {"object.glb": glb, "object.obj": obj.encode(), **material_files}
 
 
-def _unwrap(points: Floats, faces: Indices, side: int) -> Floats:
-    atlas, packing = xatlas.Atlas(), xatlas.PackOptions()
-    # Enlarged, since xatlas ignores faces under a fixed area.
-    atlas.add_mesh((100 * points).astype(np.float32), faces.astype(np.uint32))
-    packing.resolution, packing.padding = side, 2
-    atlas.generate(pack_options=packing)
-    _, indices, uv = atlas[0]
-    return np.asarray(uv[indices], np.float64)
+def _paint_texture(parts: Sequence[Part], uv: Floats, side: int) -> Images:
+    """Give each texel the colour of the point of the surface that lies on it."""
+    colours = np.full((side * side, 3), np.nan)
+    texel_centres = rasterise(uv * side, np.ones(uv.shape[:2]), side, side)
+    # A small piece of surface may miss the centre of every texel, so face centres are painted too.
+    for points in (_face_centres(uv, side), texel_centres):
+        first_face = 0
+        for part in parts:
+            faces = points.faces - first_face
+            own = (faces >= 0) & (faces < len(part.faces))
+            on_part = Fragments(points.pixels[own], faces[own], points.weights[own])
+            colours[on_part.pixels] = part.paint(on_part)
+            first_face += len(part.faces)
+    image = colours.reshape(side, side, 3)
+    # Bilinear sampling reads past the edge of a chart, so an empty texel takes the nearest colour.
+    nearest: Any = ndimage.distance_transform_edt(
+        np.isnan(image[..., 0]), return_distances=False, return_indices=True
+    )
+    texture: Images = (image[tuple(nearest)].clip(0, 1) * 255).round().astype(np.uint8)
+    return texture
 
 
-def _normals(points: Floats, faces: Indices) -> Floats:
+def _face_centres(uv: Floats, side: int) -> Fragments:
+    """Return the centre of each face that has a place in the texture, and the texel under it."""
+    faces = np.flatnonzero(uv.any((1, 2)))
+    column, row = (uv[faces].mean(1) * side).astype(np.intp).T
+    return Fragments(row * side + column, faces, np.full((len(faces), 3), 1 / 3))
+
+
+def _corner_normals(points: Floats, faces: Indices) -> Floats:
+    """Return a unit normal for each corner, (faces, 3, 3): smooth, except at a crease."""
     a, b, c = points[faces.T]
-    flat = np.cross(a - c, b - c)
-    summed = np.zeros_like(points)
-    np.add.at(summed, faces, flat[:, None])
-    flat, smooth = _unit(flat)[:, None], _unit(summed)[faces]
-    gentle = (flat * smooth).sum(2, keepdims=True) > np.cos(np.radians(_CREASE))
-    return np.where(gentle, smooth, flat)
+    face_normals = np.cross(a - c, b - c)
+    around_points = np.zeros_like(points)
+    np.add.at(around_points, faces, face_normals[:, None])
+    flat, smooth = _unit_vectors(face_normals)[:, None], _unit_vectors(around_points)[faces]
+    is_smooth = (flat * smooth).sum(2, keepdims=True) > np.cos(np.radians(_CREASE_DEGREES))
+    return np.where(is_smooth, smooth, flat)
 
 
-def _unit(vectors: Floats) -> Floats:
+def _unit_vectors(vectors: Floats) -> Floats:
     length = np.linalg.norm(vectors, axis=1, keepdims=True)
     return np.where(length > 0, vectors / length.clip(1e-300), [0.0, 0.0, 1.0])

@@ -1,4 +1,4 @@
-"""A user's mesh file, with its colours."""
+"""Reading a user's mesh file (OBJ, glTF or GLB), with its colours."""
 
 import warnings
 from codecs import BOM_UTF16_BE, BOM_UTF16_LE
@@ -15,23 +15,23 @@ from trimesh.resolvers import FilePathResolver
 
 from duckrabbit.core.errors import UserError
 from duckrabbit.synthesis.methods.objects.mesh import Part
-from duckrabbit.synthesis.methods.objects.raster import Floats, Fragments
+from duckrabbit.synthesis.methods.objects.raster import Floats
 
 SUFFIXES = (".obj", ".gltf", ".glb")
-MOST_FACES = 200_000
+MAX_FACES = 200_000
 _GREY = np.full(3, 0.7)
 _CURE = "Export it again from a 3D editor, as OBJ or as uncompressed glTF."
 
 
-class _Neighbours(FilePathResolver):
-    """Notes the files that a mesh names but that are missing or unreadable as images.
+class _LinkedFiles(FilePathResolver):
+    """Opens the material and image files that a mesh names, and lists those that are `unreadable`.
 
-    trimesh passes over those in silence, and the object would come out grey.
+    trimesh ignores such files without a message, and the object would come out grey.
     """
 
     def __init__(self, path: Path) -> None:
         super().__init__(str(path))
-        self.lost: list[str] = []
+        self.unreadable: list[str] = []
 
     def get(self, name: str) -> Any:
         try:
@@ -40,58 +40,63 @@ class _Neighbours(FilePathResolver):
                 with Image.open(BytesIO(content)) as image:
                     image.load()
         except Exception:
-            self.lost.append(name.strip())
+            self.unreadable.append(name.strip())
             raise
-        return _plain_text(content) if name.strip().lower().endswith(".mtl") else content
+        return _normalised_text(content) if name.strip().lower().endswith(".mtl") else content
 
 
 def read_parts(path: Path) -> list[Part]:
     """Read every triangle mesh of an OBJ, glTF or GLB file, in its place in the scene."""
     if path.suffix.lower() not in SUFFIXES:
         raise UserError(f"{path} is not a mesh file, whose name ends in {', '.join(SUFFIXES)}.")
-    neighbours = _Neighbours(path)
+    linked = _LinkedFiles(path)
     try:
         with warnings.catch_warnings():
+            # A damaged file provokes numerical warnings. The checks below name the real fault.
             warnings.simplefilter("ignore")
-            scene: Any = trimesh.load(_opened(path), path.suffix[1:].lower(), neighbours, "scene")
+            scene: Any = trimesh.load(_read_content(path), path.suffix[1:].lower(), linked, "scene")
             meshes = [m for m in scene.dump() if isinstance(m, trimesh.Trimesh) and len(m.faces)]
-            parts = [_part(mesh) for mesh in meshes]
+            parts = [_to_part(mesh) for mesh in meshes]
             area = sum(mesh.area for mesh in meshes)
-    except Exception as error:  # trimesh's parsers fail with whatever a bad file provokes.
-        if not neighbours.lost:
+    except Exception as error:  # A bad file can make trimesh raise any kind of error.
+        if not linked.unreadable:
             reason = f"{type(error).__name__}: {error}"
             raise UserError(f"Cannot read the mesh {path} ({reason}). {_CURE}") from None
-    if neighbours.lost:
+    if linked.unreadable:
         raise UserError(
-            f"{path} needs {neighbours.lost[0]}, which is missing or damaged. Put it in the "
+            f"{path} needs {linked.unreadable[0]}, which is missing or damaged. Put it in the "
             "mesh's folder, or export the mesh as one .glb file."
         )
     if not 0 < area < np.inf:
         raise UserError(f"{path} holds no surface to paint. {_CURE}")
-    if (faces := sum(len(part.faces) for part in parts)) > MOST_FACES:
+    if (faces := sum(len(part.faces) for part in parts)) > MAX_FACES:
         raise UserError(
-            f"{path} has {faces:,} triangles, and the most is {MOST_FACES:,}. Simplify it in a "
+            f"{path} has {faces:,} triangles, and the limit is {MAX_FACES:,}. Simplify it in a "
             "3D editor: a view has far fewer pixels than that."
         )
     return parts
 
 
-def _opened(path: Path) -> BytesIO:
+def _read_content(path: Path) -> BytesIO:
     content = path.read_bytes()
-    return BytesIO(content if path.suffix.lower() == ".glb" else _plain_text(content))
+    return BytesIO(content if path.suffix.lower() == ".glb" else _normalised_text(content))
 
 
-def _plain_text(content: bytes) -> bytes:
-    """trimesh drops, in silence, a line that is indented or follows a byte-order mark."""
+def _normalised_text(content: bytes) -> bytes:
+    """Return the text as UTF-8, without indentation or a byte-order mark.
+
+    trimesh skips a line that starts with either, and gives no message.
+    """
     try:
-        wide = content.startswith((BOM_UTF16_LE, BOM_UTF16_BE))
-        text = content.decode("utf-16" if wide else "utf-8-sig")
+        is_utf16 = content.startswith((BOM_UTF16_LE, BOM_UTF16_BE))
+        text = content.decode("utf-16" if is_utf16 else "utf-8-sig")
     except UnicodeDecodeError:
         text = content.decode("cp1252", errors="replace")
     return "\n".join(line.strip().replace("\t", " ") for line in text.splitlines()).encode()
 
 
-def _part(mesh: Any) -> Part:
+def _to_part(mesh: Any) -> Part:
+    """Paint a mesh from its texture, or else its vertex colours, or else its material's colour."""
     vertices, faces, visual = np.asarray(mesh.vertices), np.asarray(mesh.faces), mesh.visual
     material = getattr(visual, "material", None)
     image = getattr(material, "baseColorTexture", None) or getattr(material, "image", None)
@@ -100,30 +105,26 @@ def _part(mesh: Any) -> Part:
         texels = np.asarray(image.convert("RGB")) / 255
         texels *= 1 if factor is None else _to_srgb(factor)
         uv = np.asarray(visual.uv)[faces]
-        return Part(vertices, faces, lambda part: _sample(texels, part.blend(uv)))
+        return Part(vertices, faces, lambda points: _sample_texture(texels, points.interpolate(uv)))
     by_vertex = getattr(visual, "vertex_attributes", {}).get("color")
     if by_vertex is not None or visual.kind == "vertex":
         given = np.asarray(visual.vertex_colors if by_vertex is None else by_vertex)
         corners = given[faces, :3] / (np.iinfo(given.dtype).max if given.dtype.kind == "u" else 1)
-        return Part(vertices, faces, lambda part: part.blend(corners))
+        return Part(vertices, faces, lambda points: points.interpolate(corners))
     colour = _GREY if factor is None else _to_srgb(factor)
     if "kd" in getattr(material, "kwargs", {}):
         colour = np.asarray(material.diffuse[:3]) / 255  # type: ignore[union-attr]
-
-    def plain(part: Fragments) -> Floats:
-        return colour
-
-    return Part(vertices, faces, plain)
+    return Part(vertices, faces, lambda points: colour)
 
 
 def _to_srgb(factor: Any) -> Floats:
-    """glTF states a material's colour in linear light, which trimesh scales to 255."""
+    """Convert the colour of a glTF material, which is linear and 0 to 255, to sRGB in [0, 1]."""
     linear: Floats = np.asarray(factor[:3]) / 255
     return np.where(linear > 0.0031308, 1.055 * linear ** (1 / 2.4) - 0.055, 12.92 * linear)
 
 
-def _sample(texels: Floats, uv: Floats) -> Floats:
-    """Look up a repeating texture, whose v runs upward."""
+def _sample_texture(texels: Floats, uv: Floats) -> Floats:
+    """Sample a texture bilinearly at `uv`, (n, 2). The texture repeats, and v runs upward."""
     height, width, _ = texels.shape
     places = [(1 - uv[:, 1]) * height - 0.5, uv[:, 0] * width - 0.5]
     channels = np.moveaxis(texels, 2, 0)

@@ -1,4 +1,4 @@
-"""The meshes of a run, standing in for source images."""
+"""The meshes that `object` starts from, in the role that source images have for other methods."""
 
 from collections.abc import Sequence
 from functools import cache
@@ -11,32 +11,34 @@ from duckrabbit.models.base.classifier import Classifier, to_images, to_pixels
 from duckrabbit.stimuli.images import Images
 from duckrabbit.synthesis.base.source_images import SourceImages
 from duckrabbit.synthesis.methods.objects.builtin_meshes import IMAGENET_CLASSES, SHAPES
-from duckrabbit.synthesis.methods.objects.eot import Subject
+from duckrabbit.synthesis.methods.objects.eot import TexturedObject
 from duckrabbit.synthesis.methods.objects.mesh import Mesh, Part, assemble
 from duckrabbit.synthesis.methods.objects.mesh_io import read_parts
-from duckrabbit.synthesis.methods.objects.render import POSE_SIZE, orbit, render
+from duckrabbit.synthesis.methods.objects.render import POSE_SIZE, mesh_camera, render
 from duckrabbit.synthesis.methods.search import is_large
 
 
 class Meshes(SourceImages):
-    """Meshes by name. As an image, each is its front view."""
+    """Built-in shapes and mesh files, by name. The image of a mesh is its front view."""
 
     def __init__(self, given: Sequence[str], model: Classifier) -> None:
         self._parts: dict[str, list[Part]] = {}
-        for text in given:
-            name = Path(text).name
+        for name_or_path in given:
+            name = Path(name_or_path).name
             if name in self._parts:
                 raise UserError(f"Two meshes are named {name}. Give each once, or rename one.")
-            self._parts[name] = _parts_of(text)
+            self._parts[name] = _load_parts(name_or_path)
         self.mesh = cache(self._assemble)
         super().__init__(list(self._parts), self._front_view, model)
 
-    def subject(self, name: str, *, upright: bool = False) -> Subject:
+    def textured_object(self, name: str, *, upright: bool = False) -> TexturedObject:
+        """Return a mesh's original texture and its camera."""
         mesh = self.mesh(name)
-        return Subject(to_pixels(mesh.texture[None])[0], orbit(mesh, upright=upright), solid=True)
+        texture = to_pixels(mesh.texture[None])[0]
+        return TexturedObject(texture, mesh_camera(mesh, upright=upright), is_3d=True)
 
     def true_label(self, name: str) -> str:
-        """Return what a built-in shape is, if the model knows that, or else nothing."""
+        """Return the class of a built-in shape, or the class that a file is named after, if any."""
         known = {IMAGENET_CLASSES.get(name, name), Path(name).stem} & set(self._model.labels.ids)
         return min(known, default="")
 
@@ -44,17 +46,18 @@ class Meshes(SourceImages):
         return assemble(self._parts[name], 512 if is_large(self._model.shape) else 128)
 
     def _front_view(self, name: str) -> Images:
-        subject, shape = self.subject(name), self._model.shape
-        views = subject.views(np.zeros((1, POSE_SIZE)), shape)
-        image: Images = to_images(render(subject.texture, views, shape))[0]
+        original, shape = self.textured_object(name), self._model.shape
+        views = original.views(np.zeros((1, POSE_SIZE)), shape)
+        image: Images = to_images(render(original.texture, views, shape))[0]
         return image
 
 
-def _parts_of(text: str) -> list[Part]:
-    if text in SHAPES:
-        return SHAPES[text]()
-    if not Path(text).is_file():
+def _load_parts(name_or_path: str) -> list[Part]:
+    if name_or_path in SHAPES:
+        return SHAPES[name_or_path]()
+    if not Path(name_or_path).is_file():
         raise UserError(
-            f"The mesh '{text}' is neither a file nor a built-in shape. {suggest(text, SHAPES)}"
+            f"The mesh '{name_or_path}' is neither a file nor a built-in shape. "
+            f"{suggest(name_or_path, SHAPES)}"
         )
-    return read_parts(Path(text))
+    return read_parts(Path(name_or_path))
