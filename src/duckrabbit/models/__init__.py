@@ -1,1 +1,1 @@
-"""Classifiers, the diffusion prior and the realism surrogate: loading, storing and training."""
+"""Classifiers and diffusion priors: their interfaces, and how they are loaded and trained."""

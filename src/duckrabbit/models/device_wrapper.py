@@ -1,7 +1,8 @@
-"""Networks on a GPU that are called as if they were on the CPU.
+"""Put networks on a GPU, and let the rest of the code call them as if they were on the CPU.
 
-Each call carries its tensors there and back, and gradients follow. So a method needs to know
-nothing of devices, and only the networks, which are nearly all of its cost, must run on one.
+Each call moves its input to the GPU and its result back, and gradients follow the same way. A
+synthesis method therefore needs no code for devices, while the networks, which take nearly all of
+its time, still run on the GPU.
 """
 
 import logging
@@ -19,20 +20,24 @@ from duckrabbit.core.errors import UserError
 from duckrabbit.models.base.classifier import Classifier
 from duckrabbit.models.base.device import CPU, choose_device, full_precision, mixed_precision
 from duckrabbit.models.base.prior import Prior
+from duckrabbit.models.io.libraries import summarise_error
 
-# A smaller prior spends its time on launching kernels, and the casts would only add more.
-_WEIGHTS_FOR_MIXED = 10_000_000
-_PRIOR_CALLS = [name for name, value in vars(Prior).items() if callable(value) and name[0] != "_"]
-# A GPU is kept busy only by a batch several times the size that suits a CPU's cache.
-_LARGER_BATCH = 8
-_CURE = "Pass --device cpu."
-_ORIGINALS: WeakKeyDictionary[Classifier, Classifier] = WeakKeyDictionary()
+# A smaller prior spends its time on launching kernels, and mixed precision would launch more.
+_FEWEST_WEIGHTS_FOR_MIXED_PRECISION = 10_000_000
+_PRIOR_METHODS = [name for name, value in vars(Prior).items() if callable(value) and name[0] != "_"]
+# To keep a GPU busy, a batch must be this many times the size that suits a CPU's cache.
+_GPU_BATCH_FACTOR = 8
+_CURE = 'Pass `device="cpu"`.'
+_ORIGINAL_OF_COPY: WeakKeyDictionary[Classifier, Classifier] = WeakKeyDictionary()
 
 
 def models_on_device(
     models: list[Classifier], asked: str, *, gradients: bool = False
 ) -> tuple[list[Classifier], torch.device]:
-    """Return the models on the device asked for. `auto` takes the CPU if one fails elsewhere."""
+    """Return copies of the models on the device that was `asked` for, and that device.
+
+    If "auto" was asked for and a model fails on the GPU, all models stay on the CPU.
+    """
     device = choose_device(asked)
     try:
         return [copy_to_device(model, device, gradients=gradients) for model in models], device
@@ -47,68 +52,80 @@ def models_on_device(
 def copy_to_device(
     model: Classifier, device: torch.device, *, gradients: bool = False
 ) -> Classifier:
-    """Return a copy that computes on `device`, once a trial shows that it answers as the model."""
+    """Return a copy of the model that computes on `device`. For the CPU, return the model itself.
+
+    The copy must give the model's scores on dummy images and, if asked, `gradients` too.
+    """
     if device == CPU:
         return model
-    trial = torch.rand(2, *model.shape, generator=torch.Generator().manual_seed(0))
+    dummies = torch.rand(2, *model.shape, generator=torch.Generator().manual_seed(0))
     try:
         copy = deepcopy(model).to(device)
         copy.register_forward_pre_hook(lambda _, inputs: (inputs[0].to(device),))
         copy.register_forward_hook(lambda _, inputs, logits: logits.cpu())
         with full_precision(), torch.set_grad_enabled(gradients):
-            logits = copy(trial.requires_grad_(gradients))
+            logits = copy(dummies.requires_grad_(gradients))
             if gradients:
-                torch.autograd.grad(logits.sum(), trial)
-            expected = model(trial).detach()
+                torch.autograd.grad(logits.sum(), dummies)
+            expected = model(dummies).detach()
     except Exception as error:  # The user's code runs here, and can fail in any way.
-        raise _fails(f"model {model.name}", device, error) from error
+        raise _fails_on_device(f"model {model.name}", device, error) from error
     if not (logits - expected).abs().max() <= 1e-3 * expected.abs().max().clamp_min(1):
         raise UserError(f"The model {model.name} gives other scores on {device}. {_CURE}")
-    copy.batch.size *= _LARGER_BATCH
-    _ORIGINALS[copy] = model
+    copy.batch.size *= _GPU_BATCH_FACTOR
+    _ORIGINAL_OF_COPY[copy] = model
     return copy
 
 
 def cpu_original(model: Classifier) -> Classifier:
-    """Return the model on the CPU of which this one is the `placed` copy, or else itself."""
-    return _ORIGINALS.get(model, model)
+    """Return the model that `copy_to_device` copied to make this one, or else this one itself."""
+    return _ORIGINAL_OF_COPY.get(model, model)
 
 
 def move_prior(prior: Prior, device: torch.device) -> None:
-    """Move a prior to `device`, where a large one computes in mixed precision.
+    """Move a prior to `device`. It changes the prior, so pass only what `load_prior` returned.
 
-    Classifiers never do, since a search stops as soon as their scores pass.
+    A large prior then computes in mixed precision, which is safe since it never judges an image.
     """
     if device == CPU:
         return
-    large = sum(weights.numel() for weights in prior.parameters()) >= _WEIGHTS_FOR_MIXED
-    precision = partial(mixed_precision, device) if large else nullcontext
+    weight_count = sum(weights.numel() for weights in prior.parameters())
+    is_large = weight_count >= _FEWEST_WEIGHTS_FOR_MIXED_PRECISION
+    precision = partial(mixed_precision, device) if is_large else nullcontext
     try:
         prior.to(device)
     except RuntimeError as error:
-        raise _fails(f"prior {prior.name}", device, error) from error
-    for name in _PRIOR_CALLS:
-        setattr(prior, name, _carried(getattr(prior, name), device, precision))
+        raise _fails_on_device(f"prior {prior.name}", device, error) from error
+    for name in _PRIOR_METHODS:
+        setattr(prior, name, _run_on_device(getattr(prior, name), device, precision))
 
 
-def _carried(
-    call: Callable[..., Any],
+def _run_on_device(
+    function: Callable[..., Any],
     device: torch.device,
     precision: Callable[[], AbstractContextManager[Any]],
 ) -> Callable[..., Any]:
-    """The result goes where the first tensor came from, so a prior's calls of itself stay put."""
+    """Wrap a function so that it runs on `device`, wherever its input is.
 
-    def carry(*arguments: Any) -> Any:
+    The result goes to the device of the first input. So it returns to the CPU for the sampler, and
+    stays on the GPU when one method of a prior calls another.
+    """
+
+    def move(value: Any) -> Any:
+        return value.to(device) if isinstance(value, Tensor) else value
+
+    def wrapped(*args: Any, **kwargs: Any) -> Any:
         with precision():
-            result = call(*(a.to(device) if isinstance(a, Tensor) else a for a in arguments))
-        if callable(result):
-            return _carried(result, device, precision)
-        homes = [a.device for a in arguments if isinstance(a, Tensor)]
-        return result.float().to(homes[0]) if homes and isinstance(result, Tensor) else result
+            result = function(*map(move, args), **{key: move(kwargs[key]) for key in kwargs})
+        if callable(result):  # `Prior.prompted` returns a function.
+            return _run_on_device(result, device, precision)
+        tensors = [value for value in (*args, *kwargs.values()) if isinstance(value, Tensor)]
+        if tensors and isinstance(result, Tensor):
+            return result.float().to(tensors[0].device)
+        return result
 
-    return carry
+    return wrapped
 
 
-def _fails(what: str, device: torch.device, error: Exception) -> UserError:
-    reason = str(error).strip().partition("\n")[0][:200]
-    return UserError(f"The {what} fails on {device} ({type(error).__name__}: {reason}). {_CURE}")
+def _fails_on_device(subject: str, device: torch.device, error: Exception) -> UserError:
+    return UserError(f"The {subject} fails on {device} ({summarise_error(error)}). {_CURE}")

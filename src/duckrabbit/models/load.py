@@ -1,14 +1,18 @@
-"""From the text of a MODEL argument to a network that has been tried."""
+"""Load classifiers from whatever a user gives as a model, and describe them in stored files."""
 
+import copy
 import importlib.util
+import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
+import torch
 from torch import nn
 
 from duckrabbit.core.errors import UserError, suggest
+from duckrabbit.core.io.temporary import is_temporary, require_lasting
 from duckrabbit.core.provenance import library_versions
 from duckrabbit.models.aligned.folder import KINDS, read_aligned
 from duckrabbit.models.base.classifier import Classifier
@@ -17,20 +21,23 @@ from duckrabbit.models.base.label_map import GroupedClassifier, LabelMap
 from duckrabbit.models.base.label_map_file import read_label_map
 from duckrabbit.models.base.prior import Prior
 from duckrabbit.models.base.validate import (
+    freeze,
     logits_on_dummy,
-    require_evaluation,
-    switch_to_evaluation,
+    require_evaluation_mode,
     try_classifier,
 )
 from duckrabbit.models.io.folder import BUNDLED, CARD, read_card, read_model, weights_hash
 from duckrabbit.models.io.pretrained import LIBRARIES, load_pretrained
 
-DEFAULT_MODEL, DEFAULT_PRIOR = "digits/ensemble", "digits/prior"
+DEFAULT_MODEL = "digits/ensemble"
+DEFAULT_PRIOR = "digits/prior"
 DEFAULT_SURROGATE = "digits/surrogate"
 DIGIT_SHAPE = (1, 28, 28)
+# A bare module (one that is not a `Classifier`) does not state its input shape, so these are tried.
 USUAL_SHAPES: tuple[tuple[int, ...], ...] = (DIGIT_SHAPE, (3, 224, 224), (3, 32, 32))
 
-Model = str | Path | nn.Module
+Model: TypeAlias = str | os.PathLike[str] | nn.Module
+"""One model, in any of the forms that `load_model` lists."""
 
 
 def load_model(
@@ -39,15 +46,35 @@ def load_model(
     shape: Sequence[int] | None = None,
     labels: str | Path | LabelMap | None = None,
 ) -> Classifier:
-    """Load a MODEL, frozen, and try it once. Several become one that averages their probabilities.
+    """Load a classifier, and check on dummy images that it works.
 
-    A function may return a bare `torch.nn.Module`, whose labels are its output indices. It is
-    given images of `shape`, (channels, height, width), or of the first usual shape that it takes.
-    `labels` is a label map: a built-in name, a file or a `LabelMap`.
+    A model that is loaded from a name or a file is frozen and in evaluation mode. A module of
+    your own is neither copied nor changed, so it must be in evaluation mode already.
+
+    Args:
+        model: A bundled model such as "digits/lenet"; "timm/NAME", "torchvision/NAME" or
+            "hf/OWNER/NAME"; a folder that training or `align` wrote; "file.py:function"; a
+            `Classifier`; or a bare `torch.nn.Module`, whose labels are then its output indices.
+            A list of models gives an ensemble, which averages their probabilities.
+        shape: The (channels, height, width) that a bare module takes. By default it is the first
+            of (1, 28, 28), (3, 224, 224) and (3, 32, 32) that works.
+        labels: A label map, which pools the model's classes into groups: "objects16",
+            "animals9", or a YAML, JSON or CSV file.
+
+    Returns:
+        The classifier, on the CPU.
+
+    Example:
+        >>> import numpy as np
+        >>> import duckrabbit as dr
+        >>> model = dr.load_model("digits/lenet")
+        >>> stroke = np.zeros((28, 28))
+        >>> stroke[4:24, 13:16] = 1.0
+        >>> model.labels.ids[model.probabilities([stroke]).argmax()]
+        '1'
     """
-    return as_ensemble(
-        load_models(as_list(model), USUAL_SHAPES if shape is None else [shape], labels)
-    )
+    shapes = USUAL_SHAPES if shape is None else [shape]
+    return as_ensemble(load_models(as_list(model), shapes, labels))
 
 
 def load_models(
@@ -55,72 +82,79 @@ def load_models(
     shapes: Sequence[Sequence[int]],
     labels: str | Path | LabelMap | None = None,
 ) -> list[Classifier]:
-    """Load several models under distinct names. A bare module gets the first shape that works."""
+    """Load several models and give them distinct names, since scores are stored by name.
+
+    A bare module takes the first model's shape if it can, or else the first of `shapes` that works.
+    The results may be the user's own objects: copy one before you change it in any way.
+    """
     if not models:
         raise UserError("No model is given. Name one, such as timm/resnet18.a1_in1k.")
     label_map = None if labels is None else read_label_map(labels)
-    loaded: list[Classifier] = []
+    originals: list[Classifier] = []
+    named: list[Classifier] = []
     for number, given in enumerate(models, 1):
-        model = _load(given, [loaded[0].shape, *shapes] if loaded else shapes)
-        for earlier in loaded:
+        model = _load_one(given, [originals[0].shape, *shapes] if originals else shapes)
+        for earlier in originals:
             if earlier is model or (model.source is not None and earlier.source == model.source):
                 raise UserError(f"The model {model.name} is given twice. Give different models.")
-            if earlier.name == model.name:  # Scores are stored by name.
-                model.name = f"{model.name} ({number})"
-        loaded.append(model)
-    return (
-        loaded if label_map is None else [GroupedClassifier(model, label_map) for model in loaded]
-    )
+        originals.append(model)
+        while any(earlier.name == model.name for earlier in named):
+            model = copy.copy(model)  # A shallow copy shares the network, but has its own name.
+            model.name = f"{model.name} ({number})"
+        named.append(model)
+    return named if label_map is None else [GroupedClassifier(model, label_map) for model in named]
 
 
 def as_list(models: Model | Sequence[Model]) -> list[Model]:
     """Return one model, or several, as a list."""
-    return [models] if isinstance(models, str | Path | nn.Module) else list(models)
+    if isinstance(models, str | os.PathLike | nn.Module) or not hasattr(models, "__iter__"):
+        return [models]  # type: ignore[list-item]  # Loading refuses whatever is not a model.
+    return list(models)
 
 
 def may_be_bare(model: Model) -> bool:
-    """Say whether a model might not know the shape of its input."""
+    """Say, without loading it, whether a model might be a bare module, with no shape of its own."""
     if isinstance(model, nn.Module):
         return not isinstance(model, Classifier)
     return split_function(str(model)) is not None
 
 
-def _load(model: Model, shapes: Sequence[Sequence[int]]) -> Classifier:
-    if isinstance(model, nn.Module):
-        loaded = _as_classifier(model, shapes, type(model).__name__)
-    elif (function := split_function(str(model))) is not None:
-        loaded = _as_classifier(_call(*function), shapes, f"{function[0].name}:{function[1]}")
-        loaded.name = f"{function[0].name}:{function[1]}"
-        loaded.source = f"{function[0].resolve()}:{function[1]}"
-    elif str(model).partition("/")[0] in LIBRARIES and not Path(model, CARD).is_file():
-        loaded = load_pretrained(str(model))
-    else:
-        found = read_named(str(model), "model", exclude=(DEFAULT_PRIOR, DEFAULT_SURROGATE))
-        if not isinstance(found, Classifier):
-            raise UserError(f"{model} is a prior, not a classifier. Pass it as --prior.")
-        loaded = found
-    try_classifier(loaded)
-    return loaded
-
-
-def _as_classifier(made: nn.Module, shapes: Sequence[Sequence[int]], name: str) -> Classifier:
-    if isinstance(made, Classifier):
-        return made
-    require_evaluation(made, name)
-    errors = []
-    for shape in shapes:
-        try:
-            classes = logits_on_dummy(made, shape, name).shape[1]
-        except UserError as error:
-            errors.append(error)
-        else:
-            return Classifier(made, range(classes), shape, name=name)
-    raise errors[0]
+def split_function(text: str) -> tuple[Path, str] | None:
+    """Split `file.py:function` into the file and the function. Return None for any other text."""
+    file, _, function = text.rpartition(":")
+    return (Path(file), function) if file.endswith(".py") else None
 
 
 def bundled_names() -> list[str]:
-    """Return the names of the models inside the package."""
+    """Return the names of the models that ship with the package, such as `digits/lenet`."""
     return sorted(card.parent.relative_to(BUNDLED).as_posix() for card in BUNDLED.rglob(CARD))
+
+
+def read_bundled_or_folder(text: str) -> Classifier | Prior:
+    """Read a bundled model by its name, or a model in duckrabbit's own format from its folder."""
+    is_bundled = text in bundled_names()
+    folder = BUNDLED / text if is_bundled else Path(text)
+    is_aligned = read_card(folder).get("kind") in KINDS
+    model = read_aligned(folder, load_model) if is_aligned else read_model(folder)
+    model.name, model.source = (text, text) if is_bundled else name_and_source(folder)
+    return model
+
+
+def name_and_source(folder: Path) -> tuple[str, str]:
+    """Return the name under which a model from this folder is shown, and its absolute path."""
+    # The path of a model that was trained without `out=` is long, and means nothing to the user.
+    return folder.name if is_temporary(folder) else folder.as_posix(), str(folder.resolve())
+
+
+def model_source(model: Classifier) -> str:
+    """Return the text from which a cluster's worker can load this model."""
+    if model.source is None:
+        raise UserError(
+            f"The model {model.name} exists only in this process, so a cluster's workers cannot "
+            "load it. Give it as file.py:function, in a place that they can read."
+        )
+    require_lasting(model.source, f"The model {model.name}")
+    return model.source
 
 
 def describe_model(model: Classifier | Prior) -> dict[str, Any]:
@@ -128,79 +162,98 @@ def describe_model(model: Classifier | Prior) -> dict[str, Any]:
     return {"name": model.name, "source": model.source, **fingerprint(model)}
 
 
-def model_source(model: Classifier) -> str:
-    """Return the MODEL text from which a worker loads this model."""
-    if model.source is None:
-        raise UserError(
-            f"The model {model.name} exists only in this process, so a cluster's workers cannot "
-            "load it. Give it as file.py:function, in a place that they can read."
-        )
-    return model.source
-
-
 def fingerprint(model: Classifier | Prior) -> dict[str, Any]:
-    """Return what decides a model's answers, wherever it is kept."""
-    found: dict[str, Any] = {"weights_sha256": weights_hash(model)}
+    """Return what determines a model's answers. It does not depend on where the model is stored."""
+    facts: dict[str, Any] = {"weights_sha256": weights_hash(model)}
     if isinstance(model, Classifier):
-        found["shape"] = list(model.shape)
+        facts["shape"] = list(model.shape)
     if isinstance(model, GroupedClassifier):
-        found["label_map"] = model.label_map.stored()
-    return found
+        facts["label_map"] = model.label_map.stored()
+    return facts
 
 
 def versions_for(models: Sequence[Classifier]) -> dict[str, str]:
     """Return the versions of the libraries that these models' answers depend on."""
-    used = {(model.source or "").partition("/")[0] for model in models} & LIBRARIES.keys()
-    packages = sorted("transformers" if library == "hf" else library for library in used)
+    prefixes = {(model.source or "").partition("/")[0] for model in models} & LIBRARIES.keys()
+    packages = sorted("transformers" if prefix == "hf" else prefix for prefix in prefixes)
     return library_versions("torch", "numpy", "pillow", *packages)
 
 
-def split_function(text: str) -> tuple[Path, str] | None:
-    """Return the file and the function of `file.py:function`, or None for any other text."""
-    file, _, function = text.rpartition(":")
-    return (Path(file), function) if file.endswith(".py") else None
-
-
-def read_named(text: str, kind: str, exclude: Sequence[str] | set[str]) -> Classifier | Prior:
-    """Read a bundled model or a model folder. The names in `exclude` are never suggested."""
-    bundled = text in bundled_names()
-    if not bundled and not Path(text).is_dir():
-        choices = [name for name in bundled_names() if name not in exclude]
-        forms = "timm/NAME, torchvision/NAME, hf/OWNER/NAME, file.py:function, or "
-        own = forms if kind == "model" else ""
+def _load_one(given: Model, shapes: Sequence[Sequence[int]]) -> Classifier:
+    if isinstance(given, nn.Module):
+        model = _as_classifier(given, shapes, type(given).__name__)
+    elif isinstance(given, str | os.PathLike):
+        model = _load_from_text(os.fspath(given), shapes)
+    else:
         raise UserError(
-            f"Unknown {kind} '{text}'. {suggest(text, choices)} "
-            f"You can also give {own}a folder that `duckrabbit train` or `align` wrote."
+            f"A {type(given).__name__} is not a model. Give a name such as digits/lenet, a "
+            "folder, a Classifier or a torch.nn.Module."
         )
-    folder = BUNDLED / text if bundled else Path(text)
-    aligned = read_card(folder).get("kind") in KINDS
-    model = read_aligned(folder, load_model) if aligned else read_model(folder)
-    model.name = text if bundled else Path(text).as_posix()
-    model.source = text if bundled else str(Path(text).resolve())
+    try_classifier(model)
     return model
 
 
-def _call(file: Path, function: str) -> nn.Module:
+def _load_from_text(text: str, shapes: Sequence[Sequence[int]]) -> Classifier:
+    if (file_and_function := split_function(text)) is not None:
+        file, function = file_and_function
+        name = f"{file.name}:{function}"
+        model = _as_classifier(_run_model_function(file, function), shapes, name)
+        model.name, model.source = name, f"{file.resolve()}:{function}"
+        return model
+    if text.partition("/")[0] in LIBRARIES and not Path(text, CARD).is_file():
+        return load_pretrained(text)
+    if text not in bundled_names() and not Path(text).is_dir():
+        choices = [n for n in bundled_names() if n not in (DEFAULT_PRIOR, DEFAULT_SURROGATE)]
+        raise UserError(
+            f"Unknown model '{text}'. {suggest(text, choices)} You can also give timm/NAME, "
+            "torchvision/NAME, hf/OWNER/NAME, file.py:function, or a folder that "
+            "`duckrabbit train` or `align` wrote."
+        )
+    return _as_classifier(read_bundled_or_folder(text), shapes, text)
+
+
+def _as_classifier(module: nn.Module, shapes: Sequence[Sequence[int]], name: str) -> Classifier:
+    """Wrap a bare module, at the first of the `shapes` that it accepts."""
+    if isinstance(module, Classifier):
+        return module
+    if isinstance(module, Prior):
+        raise UserError(f"{name} is a prior, not a classifier. Pass it as `prior=`.")
+    require_evaluation_mode(module, name)
+    errors = []
+    for shape in shapes:
+        try:
+            class_count = logits_on_dummy(module, shape, name).shape[1]
+        except UserError as error:
+            errors.append(error)
+        else:
+            return Classifier(module, range(class_count), shape, name=name)
+    raise errors[0]
+
+
+def _run_model_function(file: Path, function: str) -> nn.Module:
+    """Import the user's file, call the function in it, and freeze the model that it returns."""
     name = f"{file}:{function}"
     spec = importlib.util.spec_from_file_location(f"_duckrabbit_model_{file.stem}", file)
     if not file.is_file() or spec is None or spec.loader is None:
         raise UserError(f"The model {name} needs the file {file}, which does not exist.")
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    # As when Python runs a script, the file may import its neighbours.
+    # As when Python runs a script, the file may import other files from its folder.
     sys.path.insert(0, str(file.parent))
     try:
-        spec.loader.exec_module(module)
-        made = getattr(module, function)()
-    except Exception as error:
+        # Building a network draws random weights, which must not advance the caller's generator.
+        with torch.random.fork_rng(devices=[]):
+            spec.loader.exec_module(module)
+            model = getattr(module, function)()
+    except Exception as error:  # The user's code runs here, and can fail in any way.
         raise UserError(
             f"Calling {name} raised {type(error).__name__}: {error}. "
             "The function must take no arguments and return a model."
         ) from error
     finally:
         sys.path.remove(str(file.parent))
-    if not isinstance(made, nn.Module):
+    if not isinstance(model, nn.Module):
         raise UserError(
-            f"{name} returned a {type(made).__name__}. Return a Classifier or a torch.nn.Module."
+            f"{name} returned a {type(model).__name__}. Return a Classifier or a torch.nn.Module."
         )
-    switch_to_evaluation(made, name)
-    return made
+    freeze(model, name)
+    return model

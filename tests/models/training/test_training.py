@@ -10,10 +10,10 @@ from duckrabbit.core.progress import silent
 from duckrabbit.datasets.mnist import read_mnist
 from duckrabbit.datasets.sample import sample_digits
 from duckrabbit.models.base.classifier import to_pixels
-from duckrabbit.models.base.prior import LatentPrior
 from duckrabbit.models.io.folder import read_card
 from duckrabbit.models.networks.architectures import build_network
 from duckrabbit.models.networks.distilled_ensemble import DistilledEnsemble
+from duckrabbit.models.priors.latent_prior import LatentPrior
 from duckrabbit.models.training.bundled.distil import distil, votes_of
 from duckrabbit.models.training.fit_prior import fit_autoencoder, fit_denoiser
 from duckrabbit.models.training.optim import seeded

@@ -1,69 +1,83 @@
-"""ImageNet's classes, keyed by WordNet id, so that every library's models answer alike."""
+"""ImageNet's classes. They are keyed by WordNet id, so that the models of all libraries agree."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
-from importlib import metadata
-from pathlib import Path
+from typing import Any
 
 from duckrabbit.core.labels import Labels
 
-# These share their first name with another class, and a participant must know which is meant.
-_TOLD_APART = {
+# WordNet gives each of these the same first name as another class, which would confuse people.
+_DISTINCT_NAMES = {
     "n02012849": "crane (bird)",
     "n03126707": "crane (machine)",
     "n03710637": "maillot (tights)",
     "n03710721": "maillot (swimsuit)",
     "n02113186": "Cardigan Welsh corgi",
 }
+# Libraries respell a few of the 1,000 names, as in "crane bird", so not all can be matched.
+_FEWEST_MATCHING_NAMES = 950
 
 
 @cache
 def imagenet_labels() -> Labels:
-    """Return the 1,000 classes in their usual order, each named by its first WordNet lemma."""
-    return wordnet_labels(_lines("imagenet_synsets.txt"))
+    """Return the 1,000 classes in their usual order, each with its first name in WordNet."""
+    return _wordnet_labels(_timm_class_list().label_names())
 
 
-def wordnet_labels(ids: Sequence[str]) -> Labels:
-    """Name WordNet ids, such as n01440764. Any other id is its own name."""
-    names = (_TOLD_APART.get(id_) or next(iter(synonyms(id_)), id_) for id_ in ids)
-    return Labels(tuple(ids), tuple(names))
+def labels_from_names(names: Iterable[str]) -> Labels:
+    """Make labels from the class names that a checkpoint states.
 
-
-def is_wordnet_id(text: str) -> bool:
-    """Say whether `text` has the form of n01440764."""
-    return re.fullmatch(r"n\d{8}", text) is not None
+    ImageNet's classes get their WordNet ids. Other classes have their names as ids or, if some
+    names repeat, their output indices.
+    """
+    names = tuple(names)
+    if all(map(_is_wordnet_id, names)):
+        return _wordnet_labels(names)
+    if _are_imagenet_names(names):
+        return imagenet_labels()
+    are_distinct = len(set(names)) == len(names)
+    return Labels(names if are_distinct else tuple(map(str, range(len(names)))), names)
 
 
 def synonyms(id_: str) -> list[str]:
-    """Return all of WordNet's names for an id; for any other id, none."""
-    return _lemmas().get(id_, []) if is_wordnet_id(id_) else []
+    """Return all of WordNet's names for an id such as n01440764. Any other id has none."""
+    if not _is_wordnet_id(id_):
+        return []
+    try:
+        return str(_timm_class_list().label_name_to_description(id_)).split(", ")
+    except KeyError:  # The id is not among those of ImageNet-21k.
+        return []
 
 
-def as_imagenet(labels: Labels) -> Labels:
-    """Return ImageNet's own labels if these are its classes in its order, else these."""
-    if len(labels) != 1000:
-        return labels
-    usual = imagenet_labels()
-    same = sum(
-        _first(name) in map(_first, _lemmas()[id_])
-        for id_, name in zip(usual.ids, labels.names, strict=True)
+def _is_wordnet_id(text: str) -> bool:
+    return re.fullmatch(r"n\d{8}", text) is not None
+
+
+def _wordnet_labels(ids: Sequence[str]) -> Labels:
+    """Give each WordNet id its first name. An unknown id serves as its own name."""
+    names = (_DISTINCT_NAMES.get(id_) or next(iter(synonyms(id_)), id_) for id_ in ids)
+    return Labels(tuple(ids), tuple(names))
+
+
+def _are_imagenet_names(names: Sequence[str]) -> bool:
+    """Say whether these are the names of ImageNet's classes, in the usual order."""
+    if len(names) != 1000:
+        return False
+    matching = sum(
+        _first_name(name) in map(_first_name, synonyms(id_))
+        for id_, name in zip(imagenet_labels().ids, names, strict=True)
     )
-    # Libraries respell a few names, such as "crane bird".
-    return usual if same >= 950 else labels
+    return matching >= _FEWEST_MATCHING_NAMES
 
 
-def _first(name: str) -> str:
-    return name.split(",")[0].strip().casefold().replace("_", " ")
+def _first_name(names: str) -> str:
+    return names.split(",")[0].strip().casefold().replace("_", " ")
 
 
 @cache
-def _lemmas() -> dict[str, list[str]]:
-    rows = (line.split("\t") for line in _lines("imagenet_synset_to_lemma.txt"))
-    return {id_: names.split(", ") for id_, names in rows}
+def _timm_class_list() -> Any:
+    # Importing timm takes seconds, which work on digits should not have to pay.
+    from timm.data.imagenet_info import ImageNetInfo
 
-
-def _lines(name: str) -> list[str]:
-    # Importing timm for its own reader would take seconds.
-    path = metadata.distribution("timm").locate_file(f"timm/data/_info/{name}")
-    return Path(str(path)).read_text(encoding="utf-8").splitlines()
+    return ImageNetInfo()

@@ -1,148 +1,130 @@
-"""Diffusion priors: what keeps a guided image natural."""
+"""`Prior`, the interface of the diffusion model that keeps a guided image looking natural."""
 
-import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 
-import torch
 from torch import Tensor, nn
 
 Denoiser = Callable[[Tensor, Tensor, Tensor], Tensor]
-"""From noisy states, the time, and which rows of the batch they are, to clean estimates."""
+"""Estimates clean states from noisy states, the time, and the states' rows in the whole batch."""
 
 
 class Prior(nn.Module, ABC):
-    """What the sampler needs of a diffusion model.
+    """A diffusion model, as the sampler of `boundary` and `controversial` uses it.
 
-    The *state* is whatever is diffused: pixels, or a latent code. Time runs from 0 (clean) to 1
-    (pure noise), and a noisy state is √ᾱ·clean + √(1 - ᾱ)·noise.
+    The *state* is whatever is diffused: the pixels themselves, or a latent code. Time runs from
+    0 (clean) to 1 (pure noise). A noisy state is √ᾱ·clean + √(1 - ᾱ)·noise, where the noise is
+    standard normal and ᾱ is `alpha_bar(time)`.
 
-    A prior may also take a *detail*: an offset inside its decoder, zero for an ordinary sample,
-    that lets guidance retouch an image in ways that the state cannot express.
+    To use a diffusion model of your own, write a subclass and pass an instance as `prior=`:
 
-    A sample starts from pure noise at `first_time`.
+    - Set `state_shape` and `image_shape`.
+    - Write `alpha_bar`, `denoise`, `encode` and `decode`. They take and return float32 tensors,
+      treat each image of a batch by itself, and draw no random numbers.
+    - Let gradients pass through `denoise` and `decode`, since guidance follows them.
+    - Keep your networks as attributes and other tensors as buffers, so that they can be moved
+      to a GPU. duckrabbit works on a `copy.deepcopy` of the instance, which stays as it is.
+
+    Attributes:
+        state_shape: The shape of one state.
+        image_shape: The (channels, height, width) of one image, with 1 channel or 3.
+        detail_shape: The shape of one image's *detail*, if the prior has any. This is an offset
+            inside the decoder, with which guidance can retouch an image in ways that the state
+            cannot express. It is zero for an ordinary sample.
+        first_time: The time at which sampling starts from pure noise.
+        takes_prompt: Whether the prior follows a text. If so, write `prompted` too.
+        name: What a stimulus set calls the prior. By default it is the name of the class.
+        source: The text from which `load_prior` can load this prior again, or None if the prior
+            exists only in memory.
+
+    Example:
+        A prior under which all pixels are independent and normal. For these, the best estimate
+        of the clean image is known exactly, so it needs no network.
+
+        >>> import torch
+        >>> import duckrabbit as dr
+        >>> class WhiteNoise(dr.Prior):
+        ...     state_shape = image_shape = (1, 28, 28)
+        ...     def alpha_bar(self, time):
+        ...         return torch.cos(time * torch.pi / 2) ** 2
+        ...     def denoise(self, state, time):
+        ...         return self.alpha_bar(time).sqrt().view(-1, 1, 1, 1) * state
+        ...     def encode(self, pixels):
+        ...         return 4 * (pixels - 0.5)
+        ...     def decode(self, state, detail=0.0):
+        ...         return (state / 4 + 0.5).clamp(0, 1)
+        >>> prior = dr.load_prior(WhiteNoise())  # This checks it, as `synthesize` would.
+        >>> prior.name, prior.image_shape
+        ('WhiteNoise', (1, 28, 28))
     """
 
     state_shape: tuple[int, ...]
-    detail_shape: tuple[int, ...] = (0,)
     image_shape: tuple[int, ...]
-    name: str = "prior"
-    source: str | None = None
+    detail_shape: tuple[int, ...] = (0,)
     first_time: float = 0.7
     takes_prompt: bool = False
+    name: str = ""
+    source: str | None = None
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.name = self.name or type(self).__name__
 
     @abstractmethod
     def alpha_bar(self, time: Tensor) -> Tensor:
-        """Return ᾱ, the share of the variance that is signal, for each time."""
+        """Return ᾱ, the share of a noisy state's variance that is signal.
+
+        Args:
+            time: Times from 0 to 1, in a tensor of any shape.
+
+        Returns:
+            ᾱ for each time. It falls from about 1 at time 0 to about 0 at time 1.
+        """
 
     @abstractmethod
     def denoise(self, state: Tensor, time: Tensor) -> Tensor:
-        """Estimate the clean states (n, *state_shape) from noisy ones at `time` (n,) or (1,)."""
+        """Estimate the clean states from noisy ones, differentiably.
+
+        Args:
+            state: Noisy states, (n, *state_shape).
+            time: The time of each state, (n,), or one time for all, (1,).
+
+        Returns:
+            The clean states (not the noise), (n, *state_shape).
+        """
+
+    @abstractmethod
+    def encode(self, pixels: Tensor) -> Tensor:
+        """Turn images into clean states. Sampling near given images starts from these.
+
+        Args:
+            pixels: Images in [0, 1], (n, *image_shape).
+
+        Returns:
+            The states, (n, *state_shape).
+        """
+
+    @abstractmethod
+    def decode(self, state: Tensor, detail: Tensor | float = 0.0) -> Tensor:
+        """Turn clean states into images, differentiably.
+
+        Args:
+            state: Clean states, (n, *state_shape).
+            detail: Offsets, (n, *detail_shape), or 0. A prior that has no detail ignores this.
+
+        Returns:
+            Images in [0, 1], (n, *image_shape).
+        """
 
     def prompted(self, prompts: Sequence[str], weight: float) -> Denoiser:
-        """Return `denoise` for a batch with one prompt a row, if this prior `takes_prompt`."""
+        """Return the denoiser for a batch of prompts. By default the prompts are ignored.
+
+        Args:
+            prompts: One text for each image of the batch.
+            weight: The scale of classifier-free guidance.
+
+        Returns:
+            A function `(state, time, rows)` that does as `denoise`. Finished images leave the
+            batch, so `rows`, (n,), gives the index of each state's prompt.
+        """
         return lambda state, time, rows: self.denoise(state, time)
-
-    @abstractmethod
-    def encode(self, pixels: Tensor) -> Tensor:
-        """Turn pixels in [0, 1] into clean states."""
-
-    @abstractmethod
-    def decode(self, state: Tensor, detail: Tensor | float = 0.0) -> Tensor:
-        """Turn clean states into pixels in [0, 1], (n, *image_shape), differentiably."""
-
-
-class LatentPrior(Prior):
-    """Diffusion over the code of a small autoencoder, with a cosine schedule and v-prediction.
-
-    BAM diffuses pixels with a transformer. A short code costs far less a step, and a gradient
-    that passes through the decoder can only move strokes: it cannot add the faint static that
-    fools one network and means nothing to a person.
-    """
-
-    def __init__(
-        self, shape: Sequence[int], latent: int = 40, width: int = 320, depth: int = 4
-    ) -> None:
-        super().__init__()
-        channels, rows, columns = self.image_shape = tuple(shape)
-        self.state_shape = (latent,)
-        coarse = (math.ceil(rows / 4), math.ceil(columns / 4))
-        self.detail_shape = (*coarse, 32)
-        self.encoder = nn.Sequential(
-            nn.Conv2d(channels, 32, 4, 2, 1), nn.SiLU(),
-            nn.Conv2d(32, 32, 4, 2, 1), nn.SiLU(),
-            nn.Flatten(),
-            nn.Linear(32 * math.prod(coarse), 256), nn.SiLU(),
-            nn.Linear(256, 2 * latent),
-        )  # fmt: skip
-        self.expander = nn.Sequential(
-            nn.Linear(latent, 256), nn.SiLU(),
-            nn.Linear(256, 256), nn.SiLU(),
-            nn.Linear(256, 32 * math.prod(coarse)), nn.SiLU(),
-            nn.Unflatten(1, (*coarse, 32)),
-        )  # fmt: skip
-        self.painter = nn.Sequential(
-            nn.Conv2d(32, 64, 3, padding=1), nn.SiLU(),
-            nn.ConvTranspose2d(64, 32, 4, 2, 1), nn.SiLU(),
-            nn.Conv2d(32, 16, 3, padding=1), nn.SiLU(),
-            nn.Conv2d(16, 4 * channels, 3, padding=1),
-            nn.PixelShuffle(2),
-        )  # fmt: skip
-        self.denoiser = _Denoiser(latent, width, depth)
-
-    def encode(self, pixels: Tensor) -> Tensor:
-        return self.code_distribution(pixels)[0]
-
-    def code_distribution(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
-        """Return the mean and the log variance of each image's code."""
-        if any(short := [-side % 4 for side in pixels.shape[2:]]):
-            pixels = nn.functional.pad(pixels, (0, short[1], 0, short[0]), "replicate")
-        mean, log_variance = self.encoder(pixels).float().chunk(2, dim=1)
-        return mean, log_variance
-
-    def pixel_logits(self, state: Tensor, detail: Tensor | float = 0.0) -> Tensor:
-        """Decode up to the final sigmoid."""
-        # The permutation leaves the maps channels-last, the layout that CPUs convolve fastest.
-        logits: Tensor = self.painter((self.expander(state) + detail).permute(0, 3, 1, 2))
-        rows, columns = self.image_shape[1:]
-        return logits[..., :rows, :columns].float()
-
-    def decode(self, state: Tensor, detail: Tensor | float = 0.0) -> Tensor:
-        return self.pixel_logits(state, detail).sigmoid()
-
-    def alpha_bar(self, time: Tensor) -> Tensor:
-        return torch.cos(time * math.pi / 2) ** 2
-
-    def denoise(self, state: Tensor, time: Tensor) -> Tensor:
-        signal = self.alpha_bar(time)[:, None]
-        velocity: Tensor = self.denoiser(state, time)
-        return signal.sqrt() * state - (1 - signal).sqrt() * velocity
-
-
-class _Denoiser(nn.Module):
-    """A residual MLP that predicts the velocity √ᾱ·noise - √(1 - ᾱ)·clean."""
-
-    _FREQUENCIES = 16
-
-    def __init__(self, latent: int, width: int, depth: int) -> None:
-        super().__init__()
-        self.clock = nn.Sequential(
-            nn.Linear(2 * self._FREQUENCIES, 64), nn.SiLU(), nn.Linear(64, depth * width)
-        )
-        self.entry = nn.Linear(latent, width)
-        self.blocks = nn.ModuleList(
-            nn.Sequential(
-                nn.LayerNorm(width), nn.Linear(width, width), nn.SiLU(), nn.Linear(width, width)
-            )
-            for _ in range(depth)
-        )
-        self.exit = nn.Linear(width, latent)
-
-    def forward(self, state: Tensor, time: Tensor) -> Tensor:
-        phase = time[:, None] * torch.logspace(0, 2, self._FREQUENCIES, device=time.device)
-        shifts = self.clock(torch.cat([phase.sin(), phase.cos()], 1)).chunk(len(self.blocks), 1)
-        hidden = self.entry(state)
-        for block, shift in zip(self.blocks, shifts, strict=True):
-            hidden = hidden + block(hidden + shift)
-        velocity: Tensor = self.exit(hidden)
-        return velocity.float()

@@ -1,64 +1,23 @@
-"""Try a model on dummy images before any work depends on it."""
+"""Try a model on dummy images, so that a faulty one is refused before any work depends on it."""
 
 import logging
 from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
-from torch.nn.modules.batchnorm import _BatchNorm
-from torch.nn.modules.dropout import _DropoutNd
 
 from duckrabbit.core.errors import UserError
-from duckrabbit.models.base.classifier import Classifier
+from duckrabbit.models.base.classifier import Classifier, has_layers_in_training_mode
+from duckrabbit.models.base.prior import Prior
 
-_BATCH = 3
-
-
-@torch.no_grad()
-def logits_on_dummy(model: nn.Module, shape: Sequence[int], name: str, n: int = _BATCH) -> Tensor:
-    """Return the model's output for the first `n` dummy images, which must be one row each."""
-    try:
-        logits = model(_dummies(shape)[:n])
-    except Exception as error:
-        raise UserError(
-            f"The model {name} fails on {n} images of shape {tuple(shape)} "
-            f"({type(error).__name__}: {error}). It must take (n, channels, height, width)."
-        ) from error
-    if not isinstance(logits, Tensor) or logits.ndim != 2 or len(logits) != n:
-        got = (
-            f"shape {tuple(logits.shape)}" if isinstance(logits, Tensor) else type(logits).__name__
-        )
-        raise UserError(
-            f"The model {name} returned {got} for {n} images. "
-            "It must return one tensor of logits, (images, classes)."
-        )
-    return logits
-
-
-def switch_to_evaluation(model: nn.Module, name: str) -> None:
-    """Freeze a model that was made for us, and say so if that changes its answers."""
-    if any(p.training and isinstance(p, _BatchNorm | _DropoutNd) for p in model.modules()):
-        logging.getLogger("duckrabbit").warning(
-            "Warning: the model %s is in training mode, so .eval() has been called on it.", name
-        )
-    model.eval().requires_grad_(False)
-
-
-def require_evaluation(model: nn.Module, name: str) -> None:
-    """Refuse a caller's own model in training mode, before a call changes its statistics."""
-    if any(part.training for part in model.modules()):
-        raise UserError(f"The model {name} is in training mode. Call .eval() on it first.")
+_DUMMY_COUNT = 3
 
 
 def try_classifier(model: Classifier) -> None:
     """Refuse a classifier whose scores would be wrong."""
     name = model.name
-    require_evaluation(model.network, name)
-    if model.shape[0] not in (1, 3) or len(model.shape) != 3:
-        raise UserError(
-            f"The model {name} states the input shape {model.shape}. "
-            "Give (channels, height, width), with 1 channel or 3."
-        )
+    require_evaluation_mode(model, name)
+    _require_image_shape(model.shape, f"The model {name} states the input shape")
     logits = logits_on_dummy(model, model.shape, name).float()
     if logits.shape[1] != len(model.labels):
         raise UserError(
@@ -69,38 +28,145 @@ def try_classifier(model: Classifier) -> None:
         raise UserError(f"The model {name} has one output. Return a logit for each of two classes.")
     if not logits.isfinite().all():
         raise UserError(f"The model {name} returns NaN or infinity. Check its weights.")
-    if (logits >= 0).all() and torch.allclose(logits.sum(1), torch.ones(_BATCH), atol=1e-4):
+    if (logits >= 0).all() and torch.allclose(logits.sum(1), torch.ones(_DUMMY_COUNT), atol=1e-4):
         raise UserError(
             f"The model {name} returns probabilities, so softmax would be applied twice. "
             "Remove its last softmax, so that it returns logits."
         )
-    alone = logits_on_dummy(model, model.shape, name, 1).float()
-    if (alone[0] - logits[0]).abs().max() > 1e-3 * logits.abs().max().clamp_min(1):
+    scored_alone = logits_on_dummy(model, model.shape, name, count=1).float()
+    if (scored_alone[0] - logits[0]).abs().max() > 1e-3 * logits.abs().max().clamp_min(1):
         raise UserError(
             f"The model {name} scores one image differently on two calls, as in training mode. "
             "Turn off its dropout, noise and batch statistics."
         )
 
 
+@torch.no_grad()
+def logits_on_dummy(
+    model: nn.Module, shape: Sequence[int], name: str, count: int = _DUMMY_COUNT
+) -> Tensor:
+    """Return the logits for the first `count` dummy images. Refuse any other kind of output."""
+    try:
+        logits = model(_dummy_images(shape)[:count])
+    except Exception as error:  # The user's code runs here, and can fail in any way.
+        cure = "It must take (n, channels, height, width)."
+        if any(not each.is_cpu or each.dtype != torch.float32 for each in model.parameters()):
+            cure = "Call .cpu().float() on it first; `device=` chooses where a copy of it runs."
+        raise UserError(
+            f"The model {name} fails on {count} images of shape {tuple(shape)} "
+            f"({type(error).__name__}: {error}). {cure}"
+        ) from error
+    if not isinstance(logits, Tensor) or logits.ndim != 2 or len(logits) != count:
+        raise UserError(
+            f"The model {name} returned {_describe_output(logits)} for {count} images. "
+            "It must return one tensor of logits, (images, classes)."
+        )
+    return logits
+
+
 def require_gradients(model: Classifier) -> None:
-    """Refuse a classifier that cannot guide."""
-    pixels = _dummies(model.shape)[:1].requires_grad_()
+    """Refuse a classifier that gives no gradient with respect to the image."""
+    pixels = _dummy_images(model.shape)[:1].requires_grad_()
+    problem = UserError(
+        f"No gradient passes through the model {model.name}, so it cannot guide. Remove "
+        "no_grad, detach, rounding or the conversion to NumPy from its forward pass, or use "
+        "the method `evolve`, which needs no gradients."
+    )
     try:
         with torch.enable_grad():
             logits = model(pixels)
+            # The plain sum of the logits could be constant, so each gets a different weight.
             weights = torch.linspace(-1, 1, logits.shape[1])
             (gradient,) = torch.autograd.grad((logits * weights).sum(), pixels)
-    except RuntimeError:
-        gradient = torch.zeros(1)
+    except RuntimeError as error:
+        raise problem from error
     if not gradient.nan_to_num(0.0).any():
+        raise problem
+
+
+def require_evaluation_mode(model: nn.Module, name: str) -> None:
+    """Refuse a user's own module in training mode, in which a call would change its statistics.
+
+    The flag of a `Classifier` itself does not count, since it only wraps a network.
+    """
+    if any(part.training and not isinstance(part, Classifier) for part in model.modules()):
+        raise UserError(f"The model {name} is in training mode. Call .eval() on it first.")
+
+
+def freeze(model: nn.Module, name: str) -> None:
+    """Freeze a model that a `file.py:function` built. Warn if that changes its answers."""
+    if has_layers_in_training_mode(model):
+        logging.getLogger("duckrabbit").warning(
+            "Warning: the model %s is in training mode, so .eval() has been called on it.", name
+        )
+    model.eval().requires_grad_(False)
+
+
+def try_prior(prior: Prior) -> None:
+    """Refuse a subclass of `Prior` that breaks the rules in the docstring of that class."""
+    subject = f"The prior {prior.name}"
+    for attribute in ("state_shape", "image_shape"):
+        if not isinstance(getattr(prior, attribute, None), tuple):
+            raise UserError(f"{subject} has no `{attribute}`. Set it to a tuple.")
+    _require_image_shape(prior.image_shape, f"{subject} states the image shape")
+    if not 0 < prior.first_time <= 1:
+        raise UserError(f"{subject} has a `first_time` of {prior.first_time}. Give one in (0, 1].")
+
+    times = prior.first_time * torch.tensor([0.1, 0.5, 1.0])
+    alpha_bar = _call_prior(prior, "alpha_bar", times, returns=())
+    if not 1 > alpha_bar[0] > alpha_bar[1] > alpha_bar[2] >= 0:
         raise UserError(
-            f"No gradient passes through the model {model.name}, so it cannot guide. Remove "
-            "no_grad, detach, rounding or the conversion to NumPy from its forward pass, or use "
-            "`synth evolve`, which needs no gradients."
+            f"{subject} has an `alpha_bar` that does not fall from 1 to 0. "
+            "Time 0 is the clean image, and time 1 is pure noise."
+        )
+    with torch.no_grad():
+        dummies = _dummy_images(prior.image_shape)
+        state = _call_prior(prior, "encode", dummies, returns=prior.state_shape)
+    with torch.enable_grad():
+        state = state.clone().requires_grad_()
+        clean = _call_prior(prior, "denoise", state, times[:1], returns=prior.state_shape)
+        detail = torch.zeros(_DUMMY_COUNT, *prior.detail_shape)
+        pixels = _call_prior(prior, "decode", clean, detail, returns=prior.image_shape)
+    if not pixels.requires_grad:
+        raise UserError(
+            f"No gradient passes through the prior {prior.name}, so it cannot be guided. "
+            "Remove no_grad and detach from its `denoise` and `decode`."
+        )
+    low, high = (float(limit) for limit in pixels.detach().aminmax())
+    if low < 0 or high > 1:
+        raise UserError(
+            f"{subject} decodes to values from {low:.3g} to {high:.3g}. "
+            "Scale or clamp the result of its `decode` to [0, 1]."
         )
 
 
-def _dummies(shape: Sequence[int]) -> Tensor:
-    """Noise in three ranges of brightness, so that statistics of the batch would show."""
-    noise = torch.rand(_BATCH, *shape, generator=torch.Generator().manual_seed(0))
-    return torch.einsum("n...,n->n...", noise, torch.linspace(1, 0.4, _BATCH))
+def _call_prior(prior: Prior, method: str, *inputs: Tensor, returns: Sequence[int]) -> Tensor:
+    """Call one method of a prior on a dummy batch. Each result must have the shape `returns`."""
+    subject, expected = f"`{method}` of the prior {prior.name}", (_DUMMY_COUNT, *returns)
+    cure = "See `help(duckrabbit.Prior)` for what it takes and returns."
+    try:
+        result = getattr(prior, method)(*inputs)
+    except Exception as error:  # The user's code runs here, and can fail in any way.
+        raise UserError(f"{subject} fails ({type(error).__name__}: {error}). {cure}") from error
+    if not isinstance(result, Tensor) or result.shape != expected:
+        raise UserError(f"{subject} returned {_describe_output(result)}, not {expected}. {cure}")
+    if not result.isfinite().all():
+        raise UserError(f"{subject} returns NaN or infinity. Check its weights and its schedule.")
+    return result
+
+
+def _require_image_shape(shape: Sequence[int], message_start: str) -> None:
+    if len(shape) != 3 or shape[0] not in (1, 3):
+        raise UserError(
+            f"{message_start} {shape}. Give (channels, height, width), with 1 channel or 3."
+        )
+
+
+def _describe_output(output: object) -> str:
+    return f"shape {tuple(output.shape)}" if isinstance(output, Tensor) else type(output).__name__
+
+
+def _dummy_images(shape: Sequence[int]) -> Tensor:
+    """Return noise images. They differ in brightness, so that any use of batch statistics shows."""
+    noise = torch.rand(_DUMMY_COUNT, *shape, generator=torch.Generator().manual_seed(0))
+    return torch.einsum("n...,n->n...", noise, torch.linspace(1, 0.4, _DUMMY_COUNT))

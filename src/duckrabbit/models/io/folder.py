@@ -1,4 +1,8 @@
-"""The model folder: `model.json` beside `weights.safetensors`. Nothing is pickled."""
+"""Read and write duckrabbit's own model folder. Nothing in it is pickled.
+
+The folder holds `weights.safetensors` and the *card*, `model.json`, which states the architecture,
+the labels, and how the model was trained and tested.
+"""
 
 import hashlib
 from collections.abc import Iterator, Mapping
@@ -15,32 +19,21 @@ from duckrabbit.core.errors import UserError
 from duckrabbit.core.io.json_files import read_versioned_json, write_json
 from duckrabbit.core.labels import Labels
 from duckrabbit.models.base.classifier import Classifier
-from duckrabbit.models.base.prior import LatentPrior, Prior
+from duckrabbit.models.base.prior import Prior
+from duckrabbit.models.io.libraries import summarise_error
 from duckrabbit.models.networks.architectures import build_network
+from duckrabbit.models.priors.latent_prior import LatentPrior
 
 FORMAT_VERSION = 1
 BUNDLED = Path(__file__).parents[1] / "weights"
 CARD = "model.json"
 WEIGHTS = "weights.safetensors"
 _CURE = "Name a folder that `duckrabbit train` or `align` wrote, or train the model again."
-_DAMAGED = (
+# What building a model can raise if its card or its weights have been edited or cut short.
+_SIGNS_OF_DAMAGE = (
     ArithmeticError, AttributeError, LookupError, OSError, RuntimeError, SafetensorError,
     TypeError, ValueError,
 )  # fmt: skip
-
-
-def build_model(card: Mapping[str, Any]) -> Classifier | Prior:
-    """Build the untrained classifier or prior that a card describes."""
-    if card["kind"] == "prior":
-        return LatentPrior(card["shape"], **card["architecture"])
-    labels = Labels(tuple(card["labels"]["ids"]), tuple(card["labels"]["names"]))
-    network = build_network(card["architecture"], card["shape"], len(labels))
-    return Classifier(network, labels, card["shape"], mean=card["mean"], std=card["std"])
-
-
-def round_to_stored(model: nn.Module) -> None:
-    """Round the weights as `save_model` does, so that what is measured is what is shipped."""
-    model.half().float()
 
 
 def save_model(folder: Path, model: nn.Module, card: Mapping[str, Any]) -> None:
@@ -53,39 +46,56 @@ def save_model(folder: Path, model: nn.Module, card: Mapping[str, Any]) -> None:
     write_json(folder / CARD, {"format_version": FORMAT_VERSION, **card})
 
 
-def read_card(folder: Path) -> dict[str, Any]:
-    """Read what a model folder says of itself."""
-    inner = min((card.parent for card in folder.glob(f"*/{CARD}")), default=None)
-    cure = f"Name one model inside it, such as {inner}." if inner else _CURE
-    return read_versioned_json(folder / CARD, FORMAT_VERSION, cure=cure)
-
-
-@contextmanager
-def explained_damage(folder: Path, cure: str) -> Iterator[None]:
-    """Turn whatever a card or weights that do not fit together raise into one message."""
-    try:
-        yield
-    except _DAMAGED as error:
-        reason = f"{type(error).__name__}: {error}".splitlines()[0]
-        raise UserError(f"The model in {folder} is damaged ({reason}). {cure}") from error
+def round_to_stored(model: nn.Module) -> None:
+    """Round the weights as `save_model` will, so that a test measures the model that is stored."""
+    model.half().float()
 
 
 def read_model(folder: Path) -> Classifier | Prior:
     """Load a model folder, frozen and in evaluation mode."""
     card = read_card(folder)
     with explained_damage(folder, _CURE):
-        # Building draws throw-away weights, which must not advance the caller's generator.
+        # Building a network draws random weights, which must not advance the caller's generator.
         with torch.random.fork_rng(devices=[]):
-            model = build_model(card)
+            model = _build_untrained(card)
         model.load_state_dict(load_file(folder / WEIGHTS))
-    # Channels-last halves the time of narrow convolutions and poolings on a CPU.
+    # On a CPU, this layout halves the time of narrow convolutions and poolings.
     model.to(memory_format=torch.channels_last)
     return model.eval().requires_grad_(False)
 
 
+def read_card(folder: Path) -> dict[str, Any]:
+    """Read the `model.json` of a model folder."""
+    inner_model = min((card.parent for card in folder.glob(f"*/{CARD}")), default=None)
+    cure = f"Name one model inside it, such as {inner_model}." if inner_model else _CURE
+    return read_versioned_json(folder / CARD, FORMAT_VERSION, cure=cure)
+
+
+@contextmanager
+def explained_damage(folder: Path, cure: str) -> Iterator[None]:
+    """Turn any error that a damaged card or damaged weights cause into one `UserError`."""
+    try:
+        yield
+    except _SIGNS_OF_DAMAGE as error:
+        raise UserError(
+            f"The model in {folder} is damaged ({summarise_error(error)}). {cure}"
+        ) from error
+
+
 def weights_hash(model: nn.Module) -> str:
-    """Return a SHA-256 of every weight and buffer, the same wherever the model came from."""
+    """Return the SHA-256 of all parameters and buffers, by which a set recognises its model.
+
+    It depends on their values and their order, but not on their names, device or memory layout.
+    """
     digest = hashlib.sha256()
-    for _, tensor in [*model.named_parameters(), *model.named_buffers()]:
+    for tensor in [*model.parameters(), *model.buffers()]:
         digest.update(tensor.detach().cpu().float().contiguous().numpy().tobytes())
     return digest.hexdigest()
+
+
+def _build_untrained(card: Mapping[str, Any]) -> Classifier | Prior:
+    if card["kind"] == "prior":
+        return LatentPrior(card["shape"], **card["architecture"])
+    labels = Labels(tuple(card["labels"]["ids"]), tuple(card["labels"]["names"]))
+    network = build_network(card["architecture"], card["shape"], len(labels))
+    return Classifier(network, labels, card["shape"], mean=card["mean"], std=card["std"])

@@ -1,6 +1,6 @@
-"""Published checkpoints: `timm/NAME`, `torchvision/NAME` and `hf/OWNER/NAME`.
+"""Load published checkpoints: `timm/NAME`, `torchvision/NAME` and `hf/OWNER/NAME`.
 
-Each brings its own input size, cropping, normalisation and labels.
+Each checkpoint states its own input size, cropping, normalisation and labels.
 """
 
 from collections.abc import Callable, Iterable, Iterator
@@ -13,78 +13,73 @@ import torch
 from duckrabbit.core.errors import UserError
 from duckrabbit.core.labels import Labels
 from duckrabbit.models.base.classifier import Classifier
-from duckrabbit.models.base.imagenet import as_imagenet, is_wordnet_id, wordnet_labels
+from duckrabbit.models.base.imagenet import labels_from_names
+from duckrabbit.models.io.libraries import summarise_error
+from duckrabbit.models.io.transformers_models import load_transformers
 from duckrabbit.stimuli.convert import Framing
 
 
 def load_pretrained(text: str) -> Classifier:
-    """Load a checkpoint, downloading it into its library's cache if it is not there yet."""
+    """Load `LIBRARY/NAME`, frozen. The weights are downloaded into the library's cache once."""
     library, _, name = text.partition("/")
-    with fetching(text):
+    # Building a network draws random weights, which must not advance the caller's generator.
+    with explain_download_errors(text), torch.random.fork_rng(devices=[]):
         model = LIBRARIES[library](name)
     model.name = model.source = text
-    model.to(memory_format=torch.channels_last)
+    model.to(memory_format=torch.channels_last)  # CPUs convolve this layout fastest.
     return model.eval().requires_grad_(False)
 
 
 @contextmanager
-def fetching(text: str) -> Iterator[None]:
-    """Turn whatever goes wrong while a checkpoint is loaded into one message."""
+def explain_download_errors(checkpoint: str) -> Iterator[None]:
+    """Turn whatever a library raises while it loads a checkpoint into one `UserError`."""
     try:
-        # Building draws throw-away weights, which must not advance the caller's generator.
-        with torch.random.fork_rng(devices=[]):
-            yield
+        yield
     except UserError:
         raise
     except Exception as error:
-        reason = (str(error).strip().splitlines() or [""])[0][:300]
         raise UserError(
-            f"Cannot load {text} ({type(error).__name__}: {reason}). Check that it names an image "
+            f"Cannot load {checkpoint} ({summarise_error(error)}). Check that it names an image "
             "classifier, and the connection: the weights are downloaded on first use."
         ) from error
 
 
 def require_in_timm(name: str) -> None:
-    """Refuse a name for which timm has no weights."""
+    """Refuse a name for which timm has no weights. The tag, such as `.a1_in1k`, is optional."""
     import timm
 
     known = timm.list_pretrained()
     if name not in known and not any(full.startswith(f"{name}.") for full in known):
-        raise _unknown("timm", name, known, "timm.list_pretrained()")
+        raise _unknown_name("timm", name, known, "timm.list_pretrained()")
 
 
-def _timm(name: str) -> Classifier:
+def _load_timm(name: str) -> Classifier:
     import timm
-
-    require_in_timm(name)
-    return _from_timm(timm.create_model(name, pretrained=True))
-
-
-def _from_timm(network: Any) -> Classifier:
-    """Wrap a timm network as its `pretrained_cfg` says."""
     from timm.data.config import resolve_model_data_config
     from timm.data.imagenet_info import ImageNetInfo, infer_imagenet_subset
 
+    require_in_timm(name)
+    network: Any = timm.create_model(name, pretrained=True)
     if not network.num_classes:
         raise UserError("That timm checkpoint has no classifier. Give one that ends in _in1k.")
     data = resolve_model_data_config(network)  # type: ignore[no-untyped-call]
-    ids, subset = network.pretrained_cfg.get("label_names"), infer_imagenet_subset(network)
-    if not ids and subset:
-        ids = ImageNetInfo(subset).label_names()  # type: ignore[no-untyped-call]
-    labels = _labels(ids) if ids else Labels.of(range(network.num_classes))
+    names, subset = network.pretrained_cfg.get("label_names"), infer_imagenet_subset(network)
+    if not names and subset:
+        names = ImageNetInfo(subset).label_names()  # type: ignore[no-untyped-call]
+    labels = labels_from_names(names) if names else Labels.of(range(network.num_classes))
     framing = Framing(data["crop_pct"], data["interpolation"], data["crop_mode"] == "squash")
     return Classifier(
         network, labels, data["input_size"], mean=data["mean"], std=data["std"], framing=framing
     )
 
 
-def _torchvision(name: str) -> Classifier:
+def _load_torchvision(name: str) -> Classifier:
     from torchvision import models
 
     architecture, _, version = name.partition(".")
     known = models.list_models(models)
     if architecture not in known:
-        raise _unknown("torchvision", architecture, known, "torchvision.models.list_models()")
+        raise _unknown_name("torchvision", architecture, known, "torchvision.models.list_models()")
     versions = models.get_model_weights(architecture).__members__
     if version and version.upper() not in versions:
         raise UserError(
@@ -93,38 +88,26 @@ def _torchvision(name: str) -> Classifier:
         )
     weights = versions[version.upper() or "DEFAULT"]
     network = models.get_model(architecture, weights=weights)
-    steps = weights.transforms()
-    side = steps.crop_size[0]
-    framing = Framing(side / steps.resize_size[0], steps.interpolation.value)
-    labels = _labels(weights.meta["categories"])
+    transform = weights.transforms()
+    side = transform.crop_size[0]
+    framing = Framing(side / transform.resize_size[0], transform.interpolation.value)
+    labels = labels_from_names(weights.meta["categories"])
     return Classifier(
-        network, labels, (3, side, side), mean=steps.mean, std=steps.std, framing=framing
+        network, labels, (3, side, side), mean=transform.mean, std=transform.std, framing=framing
     )
 
 
-def _transformers(name: str) -> Classifier:
-    from duckrabbit.models.io.transformers_models import load_transformers
-
-    return load_transformers(name, _labels)
-
-
 LIBRARIES: dict[str, Callable[[str], Classifier]] = {
-    "timm": _timm,
-    "torchvision": _torchvision,
-    "hf": _transformers,
+    "timm": _load_timm,
+    "torchvision": _load_torchvision,
+    "hf": load_transformers,
 }
+"""The loader for each prefix of a model's name. It takes the rest of the name."""
 
 
-def _labels(names: Iterable[str]) -> Labels:
-    """Key classes by WordNet id where they are ImageNet's, else by name, else by index."""
-    names = tuple(names)
-    if all(map(is_wordnet_id, names)):
-        return wordnet_labels(names)
-    ids = names if len(set(names)) == len(names) else tuple(map(str, range(len(names))))
-    return as_imagenet(Labels(ids, names))
-
-
-def _unknown(library: str, name: str, known: Iterable[str], listing: str) -> UserError:
-    close = " or ".join(f"{library}/{found}" for found in get_close_matches(name, list(known)))
-    guess = f"Did you mean {close}? " if close else ""
-    return UserError(f"{library} has no pretrained model '{name}'. {guess}{listing} lists them.")
+def _unknown_name(library: str, name: str, known: Iterable[str], listing_call: str) -> UserError:
+    close = " or ".join(f"{library}/{match}" for match in get_close_matches(name, list(known)))
+    hint = f"Did you mean {close}? " if close else ""
+    return UserError(
+        f"{library} has no pretrained model '{name}'. {hint}{listing_call} lists them."
+    )

@@ -1,39 +1,25 @@
-"""Image classifiers of the transformers library."""
+"""Load an image classifier of the transformers library, for the model name `hf/OWNER/NAME`."""
 
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
 from importlib.util import find_spec
-from typing import Any
+from typing import Any, NamedTuple
 
+from PIL import Image
 from torch import Tensor, nn
 
 from duckrabbit.core.errors import UserError
-from duckrabbit.core.labels import Labels
 from duckrabbit.models.base.classifier import Classifier
+from duckrabbit.models.base.imagenet import labels_from_names
+from duckrabbit.models.io.libraries import only_errors_logged
 from duckrabbit.stimuli.convert import Framing
 
-# Pillow's numbers for its filters, as image processors store them.
-_FILTERS = ("nearest", "lanczos", "bilinear", "bicubic", "box", "hamming")
 
-
-class _Logits(nn.Module):
-    def __init__(self, inner: nn.Module, reverse_channels: bool) -> None:
-        super().__init__()
-        self.inner, self.reverse_channels = inner, reverse_channels
-
-    def forward(self, pixels: Tensor) -> Tensor:
-        values = pixels.flip(1) if self.reverse_channels else pixels
-        logits: Tensor = self.inner(pixel_values=values).logits
-        return logits
-
-
-def load_transformers(name: str, labelled: Callable[[Iterable[str]], Labels]) -> Classifier:
-    """Load OWNER/NAME from its safetensors weights. No code of the checkpoint's is run."""
+def load_transformers(name: str) -> Classifier:
+    """Load OWNER/NAME from its safetensors weights. Code that comes with it is never run."""
     if find_spec("transformers") is None:
         raise UserError(f"hf/{name} needs the transformers package. Run: pip install transformers")
     import transformers
 
-    with quiet(transformers.utils.logging):
+    with only_errors_logged("transformers"):
         network, report = transformers.AutoModelForImageClassification.from_pretrained(
             name, use_safetensors=True, trust_remote_code=False, output_loading_info=True
         )
@@ -44,58 +30,70 @@ def load_transformers(name: str, labelled: Callable[[Iterable[str]], Labels]) ->
             "Give a checkpoint that was trained for image classification."
         )
     config = network.config
-    labels = labelled(config.id2label[index] for index in range(config.num_labels))
-    shape, mean, std, reverse = _measure(processor, name)
-    inner = _Logits(network.float(), reverse)
+    labels = labels_from_names(config.id2label[index] for index in range(config.num_labels))
+    shape, mean, std, is_bgr = _measure_preprocessing(processor, name)
+    framing = _framing(processor, side=shape[1])
     return Classifier(
-        inner, labels, shape, mean=mean, std=std, framing=_framing(processor, shape[1])
+        _LogitsOnly(network.float(), is_bgr), labels, shape, mean=mean, std=std, framing=framing
     )
 
 
-def _measure(processor: Any, name: str) -> tuple[list[int], list[float], list[float], bool]:
-    """Find the input shape and the normalisation from what the processor does to plain colours.
+class _LogitsOnly(nn.Module):
+    """Lets a transformers model take a plain tensor of RGB pixels, and return a plain tensor."""
 
-    Its settings would do for most models, but several normalise twice or reverse the channels.
+    def __init__(self, inner: nn.Module, is_bgr: bool) -> None:
+        super().__init__()
+        self.inner, self.is_bgr = inner, is_bgr
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        logits: Tensor = self.inner(pixel_values=pixels.flip(1) if self.is_bgr else pixels).logits
+        return logits
+
+
+class _Preprocessing(NamedTuple):
+    """What a processor does to an image. `mean` and `std` are in the order red, green, blue."""
+
+    shape: list[int]
+    mean: list[float]
+    std: list[float]
+    is_bgr: bool
+
+
+def _measure_preprocessing(processor: Any, name: str) -> _Preprocessing:
+    """Find the input shape and the normalisation by passing plain colours through the processor.
+
+    Its stated settings are not enough: several processors normalise twice or reverse the channels.
     """
-    from PIL import Image
-
-    black, white, red = (
+    outputs = [
         processor(Image.new("RGB", (256, 256), colour), return_tensors="pt")["pixel_values"][0]
         for colour in ("black", "white", "red")
-    )
-    if black.ndim != 3 or len(black) != 3:
+    ]
+    shape = list(outputs[0].shape)
+    if len(shape) != 3 or shape[0] != 3:
         raise UserError(f"hf/{name} does not take one colour image. Wrap it in a file.py:function.")
-    low, high, probe = (x[:, x.shape[1] // 2, x.shape[2] // 2] for x in (black, white, red))
-    std = 1 / (high - low)
-    mean = -low * std
-    reverse = bool((probe * std + mean)[2] > 0.5)
-    if reverse:
+    black, white, red = (output[:, shape[1] // 2, shape[2] // 2] for output in outputs)
+    std = 1 / (white - black)
+    mean = -black * std
+    is_bgr = bool((red * std + mean)[2] > 0.5)
+    if is_bgr:
         mean, std = mean.flip(0), std.flip(0)
-    # Rounded, since these enter the hash by which a set recognises its model on other machines.
-    means, stds = ([round(float(value), 5) + 0.0 for value in x] for x in (mean, std))
-    return list(black.shape), means, stds, reverse
+    return _Preprocessing(shape, _rounded(mean), _rounded(std), is_bgr)
+
+
+def _rounded(values: Tensor) -> list[float]:
+    """Round, so that `weights_hash` is the same on every machine. Adding 0 turns -0.0 into 0.0."""
+    return [round(value, 5) + 0.0 for value in values.tolist()]
 
 
 def _framing(processor: Any, side: int) -> Framing:
-    resample = _FILTERS[int(getattr(processor, "resample", None) or 2)]
+    """Read how the processor resizes and crops a photograph to `side` pixels."""
+    number = int(getattr(processor, "resample", None) or Image.Resampling.BILINEAR)
+    resample = Image.Resampling(number).name.lower()
     size = dict(getattr(processor, "size", None) or {})
-    share = getattr(processor, "crop_pct", None)
-    if share and side < 384:  # ConvNeXt's processor, which ResNets use too, warps larger images.
-        return Framing(share, resample)
-    if not share and (edge := size.get("shortest_edge")):
-        return Framing(min(side / edge, 1.0), resample)
+    crop_share = getattr(processor, "crop_pct", None)
+    # ConvNeXt's processor, which ResNets use too, crops below 384 pixels and squashes from there.
+    if crop_share and side < 384:
+        return Framing(crop_share, resample)
+    if not crop_share and (shortest_edge := size.get("shortest_edge")):
+        return Framing(min(side / shortest_edge, 1.0), resample)
     return Framing(min(side / (size.get("height") or side), 1.0), resample, squash=True)
-
-
-@contextmanager
-def quiet(logging: Any) -> Iterator[None]:
-    """Silence the logging module of transformers or diffusers, and its progress bars."""
-    level, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
-    logging.set_verbosity_error()
-    logging.disable_progress_bar()
-    try:
-        yield
-    finally:
-        logging.set_verbosity(level)
-        if bars:
-            logging.enable_progress_bar()

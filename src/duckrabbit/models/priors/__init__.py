@@ -1,1 +1,1 @@
-"""Diffusion priors from the diffusers library."""
+"""The kinds of diffusion prior: our own small latent model, and pipelines of diffusers."""

@@ -15,7 +15,7 @@ from duckrabbit.core.progress import Progress, silent
 from duckrabbit.models.base.classifier import Classifier
 from duckrabbit.models.base.device import choose_device
 from duckrabbit.models.io.folder import round_to_stored, save_model
-from duckrabbit.models.io.pretrained import fetching
+from duckrabbit.models.io.pretrained import explain_download_errors
 from duckrabbit.models.networks.architectures import Headed, build_network
 from duckrabbit.models.training.fit_classifier import Schedule, fit_classifier
 from duckrabbit.models.training.holdout import class_figures, hold_out, unseen
@@ -139,7 +139,7 @@ def fit_network(
     if network.backbone is not None:
         name, side, mean, std = backbone_facts(network.backbone)
         options: dict[str, Any] = {"backbone": name, "side": network.backbone_size or side}
-        with fetching(network.backbone):
+        with explain_download_errors(network.backbone), torch.random.fork_rng(devices=[]):
             headed = Headed(shape, len(labels), **options, pretrained=True)
         round_to_stored(headed)
         model = Classifier(headed, labels, shape, mean=mean, std=std).to(device).eval()

@@ -13,9 +13,10 @@ from duckrabbit.core.io.files import new_folder, require_free_folder
 from duckrabbit.core.io.json_files import write_json
 from duckrabbit.core.progress import Progress, silent
 from duckrabbit.models.base.device import CPU, choose_device
-from duckrabbit.models.base.prior import LatentPrior, Prior
+from duckrabbit.models.base.prior import Prior
 from duckrabbit.models.io.folder import CARD, FORMAT_VERSION, read_card, save_model
 from duckrabbit.models.load_prior import load_prior
+from duckrabbit.models.priors.latent_prior import LatentPrior
 from duckrabbit.models.training import fit_unet
 from duckrabbit.models.training.fit_prior import fit_autoencoder, fit_denoiser
 from duckrabbit.models.training.holdout import hold_out, unseen

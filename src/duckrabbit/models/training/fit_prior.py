@@ -8,7 +8,7 @@ from torch.nn import functional
 
 from duckrabbit.core.progress import Progress
 from duckrabbit.models.base.device import mixed_precision
-from duckrabbit.models.base.prior import LatentPrior
+from duckrabbit.models.priors.latent_prior import LatentPrior
 from duckrabbit.models.training.optim import Batches, Descent, device_of, fetch
 
 KL_WEIGHT = 0.15

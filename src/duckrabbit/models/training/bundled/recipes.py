@@ -15,11 +15,11 @@ from duckrabbit.core.progress import Progress, silent
 from duckrabbit.datasets.mnist import DIGITS, LabelledImages
 from duckrabbit.models.base.classifier import Classifier, Ensemble, to_images, to_pixels
 from duckrabbit.models.base.device import CPU
-from duckrabbit.models.base.prior import LatentPrior
 from duckrabbit.models.io.folder import round_to_stored
 from duckrabbit.models.load_prior import load_prior
 from duckrabbit.models.networks.architectures import build_network
 from duckrabbit.models.networks.distilled_ensemble import DistilledEnsemble
+from duckrabbit.models.priors.latent_prior import LatentPrior
 from duckrabbit.models.training.bundled.distil import distil, unclear_images, votes_of
 from duckrabbit.models.training.bundled.synthetic_ratings import stand_in_ratings
 from duckrabbit.models.training.fit_classifier import Schedule, fit_classifier
