@@ -1,25 +1,52 @@
-"""Who is left out, and why. Nobody is, unless a rule or the `excluded` column says so."""
+"""Apply the exclusion rules of `trials/exclusions.py` to a whole trial table.
 
-from collections.abc import Sequence
+Nobody is excluded unless a rule or the table's `excluded` column says so.
+"""
+
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
+from itertools import pairwise
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from duckrabbit.core.errors import UserError, suggest
 from duckrabbit.trials.columns import ANONYMOUS
+from duckrabbit.trials.exclusions import ParticipantAnswers, reasons_to_exclude
 
 _PERSON = ["kind", "participant"]
+_MEASURES = ["n_trials", "median_rt_ms", "mean_rt_ms", "catch_trials", "catch_errors"]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Exclusions:
-    """Rules that exclude a participant. Each field is the `analyze` option of the same name.
+    """Rules by which `analyze` excludes participants. A rule that is left out does not apply.
 
-    min_trials: Fewer trials than this make a record incomplete. Catch and practice trials aside.
-    min_median_rt: In milliseconds. Zhou & Firestone used 1,000.
-    min_mean_rt: In milliseconds. Dujmović et al. used 500.
-    max_catch_errors: The most catch trials that one may fail.
-    exclude: Ids to leave out.
+    Those whom the table's `excluded` column names are excluded as well. Response times on practice
+    trials are not counted.
+
+    Args:
+        min_trials: Exclude those with fewer answers, not counting catch and practice trials.
+        min_median_rt: Exclude those whose median response time, in milliseconds, is lower. Zhou &
+            Firestone (2019) used 1,000.
+        min_mean_rt: Exclude those whose mean response time, in milliseconds, is lower. Dujmović et
+            al. (2020) used 500.
+        max_catch_errors: Exclude those who failed more catch trials than this.
+        exclude: The ids of participants to exclude, whatever they answered.
+
+    Example:
+        >>> import duckrabbit as dr
+        >>> import pandas as pd
+        >>> trials = pd.DataFrame({
+        ...     "participant": ["p1", "p1", "p2", "p2"],
+        ...     "stimulus": ["a", "b", "a", "b"],
+        ...     "response": ["cat", "dog", "cat", "cat"],
+        ...     "rt_ms": [1200, 1500, 200, 300],
+        ... })
+        >>> rules = dr.Exclusions(min_median_rt=1000)
+        >>> dr.analyze(trials, exclusions=rules).results["excluded"][0]["reason"]
+        'median response time 250 ms, under 1000 ms'
     """
 
     min_trials: int | None = None
@@ -29,73 +56,82 @@ class Exclusions:
     exclude: Sequence[str] = ()
 
     def __post_init__(self) -> None:
-        for rule in fields(self):
-            value = getattr(self, rule.name)
-            if rule.name != "exclude" and value is not None and not 0 <= value < float("inf"):
-                raise UserError(f"--{rule.name.replace('_', '-')} must be 0 or more, not {value}.")
+        for name, limit in _limits(self):
+            if not 0 <= limit < float("inf"):
+                raise UserError(f"`Exclusions.{name}` must be 0 or more, not {limit}.")
         ids = [self.exclude] if isinstance(self.exclude, str) else self.exclude
         object.__setattr__(self, "exclude", tuple(map(str, ids)))
 
 
 def participant_summary(trials: pd.DataFrame) -> pd.DataFrame:
-    """Return what the rules look at, with a row for each kind and participant."""
-    checked = trials["catch"] & (trials["true_label"] != "")
-    return (
-        trials[_PERSON]
-        .assign(
-            counted=trials["counted"],
-            rt_ms=trials["rt_ms"].mask(trials["practice"]),
-            checked=checked,
-            failed=checked & (trials["response"] != trials["true_label"]),
-        )
-        .groupby(_PERSON)
-        .agg(
-            n_trials=("counted", "sum"),
-            median_rt_ms=("rt_ms", "median"),
-            mean_rt_ms=("rt_ms", "mean"),
-            catch_trials=("checked", "sum"),
-            catch_errors=("failed", "sum"),
-        )
-    )
+    """Return the measures that the rules judge, indexed by `kind` and `participant`."""
+    rows = [[getattr(person, name) for name in _MEASURES] for person in _each_participant(trials)]
+    return pd.DataFrame(rows, index=_participants(trials), columns=_MEASURES)
 
 
 def exclusion_reasons(trials: pd.DataFrame, rules: Exclusions) -> "pd.Series[str]":
-    """Return, for each row, every reason for which its participant is excluded."""
-    people = participant_summary(trials)
-    _require_evidence(people, rules)
-    reasons: dict[tuple[str, str], list[str]] = {key: [] for key in people.index}
+    """Return, for each row, all the reasons to exclude its participant, joined by "; "."""
+    reasons: dict[tuple[str, str], list[str]] = {key: [] for key in _participants(trials)}
+    _require_needed_columns(trials, {participant for _, participant in reasons}, rules)
     stated = trials.loc[trials["excluded"] != "", [*_PERSON, "excluded"]].drop_duplicates()
     for kind, participant, reason in sorted(stated.itertuples(index=False, name=None)):
         reasons[kind, participant].append(reason)
-    for key, person in zip(people.index, people.to_dict("records"), strict=True):
-        if rules.min_trials is not None and person["n_trials"] < rules.min_trials:
-            reasons[key].append(f"incomplete: {person['n_trials']} of {rules.min_trials} trials")
-        for average, least in (("median", rules.min_median_rt), ("mean", rules.min_mean_rt)):
-            if least is not None and (time := person[f"{average}_rt_ms"]) < least:
-                reasons[key].append(f"{average} response time {time:g} ms, under {least:g} ms")
-        errors = person["catch_errors"]
-        if rules.max_catch_errors is not None and errors > rules.max_catch_errors:
-            reasons[key].append(f"failed {errors} of {person['catch_trials']} catch trials")
-        if key[1] in rules.exclude:
-            reasons[key].append("named for exclusion")
-    texts = pd.array(["; ".join(each) for each in reasons.values()], dtype="str")
+    if limits := _limits(rules):
+        for own, person in zip(reasons.values(), _each_participant(trials), strict=True):
+            own += reasons_to_exclude(person, limits)
+    for (_, participant), own in reasons.items():
+        if participant in rules.exclude:
+            own.append("named for exclusion")
+    texts = pd.array(["; ".join(own) for own in reasons.values()], dtype="str")
     return pd.Series(texts.take(trials.groupby(_PERSON).ngroup().to_numpy()), trials.index)
 
 
-def _require_evidence(people: pd.DataFrame, rules: Exclusions) -> None:
-    """A rule that has nothing to go on would exclude nobody, and seem to have been applied."""
-    ids = set(people.index.get_level_values("participant"))
+def _limits(rules: Exclusions) -> list[tuple[str, Any]]:
+    """Return the (name, limit) of each rule that is set."""
+    limits = ((field.name, getattr(rules, field.name)) for field in fields(rules))
+    return [(name, limit) for name, limit in limits if name != "exclude" and limit is not None]
+
+
+def _participants(trials: pd.DataFrame) -> pd.Index:
+    return trials.groupby(_PERSON).size().index
+
+
+def _each_participant(trials: pd.DataFrame) -> Iterator[ParticipantAnswers]:
+    """Yield each person's answers, in the order of `_participants`.
+
+    The columns are sorted once and then sliced, since a DataFrame for each person would be slow.
+    """
+    person_of_row = trials.groupby(_PERSON).ngroup().to_numpy()
+    order = np.argsort(person_of_row, kind="stable")
+    columns = {name: trials[name].to_numpy(bool)[order] for name in ("catch", "practice")}
+    columns["rt_ms"] = trials["rt_ms"].to_numpy(float)[order]
+    for name in ("response", "true_label"):
+        # This way, all the rows with one label share one Python string.
+        codes, labels = pd.factorize(trials[name], use_na_sentinel=False)
+        columns[name] = np.asarray(labels, dtype=object)[codes[order]]
+    for start, end in pairwise([0, *np.bincount(person_of_row).cumsum()]):
+        yield ParticipantAnswers(**{name: col[start:end].tolist() for name, col in columns.items()})
+
+
+def _require_needed_columns(trials: pd.DataFrame, ids: set[str], rules: Exclusions) -> None:
+    """Refuse a rule that has no data to judge. It would exclude nobody, yet seem to be applied."""
     for name in rules.exclude:
         if name not in ids:
             raise UserError(
                 f"There is no participant '{name}' to exclude. {suggest(name, sorted(ids))}"
             )
-    timed = rules.min_median_rt is not None or rules.min_mean_rt is not None
-    if timed and people["mean_rt_ms"].isna().all():
-        raise UserError("The table has no rt_ms to exclude by. Name it with --column rt_ms=NAME.")
-    if rules.max_catch_errors is not None and not people["catch_trials"].any():
+    judges_times = rules.min_median_rt is not None or rules.min_mean_rt is not None
+    if judges_times and trials["rt_ms"].mask(trials["practice"]).isna().all():
+        raise UserError(
+            "The table has no rt_ms to exclude by. Name that column with "
+            '`Reading(columns={"rt_ms": "NAME"})`.'
+        )
+    judges_catch = rules.max_catch_errors is not None
+    if judges_catch and not (trials["catch"] & (trials["true_label"] != "")).any():
         raise UserError(
             "The table has no catch trials to exclude by. They need `catch` and `true_label`."
         )
     if rules.min_trials is not None and ids == {ANONYMOUS}:
-        raise UserError("Counts do not say who gave which answer. Leave out --min-trials.")
+        raise UserError(
+            "Counts do not say who gave which answer. Leave out `Exclusions.min_trials`."
+        )

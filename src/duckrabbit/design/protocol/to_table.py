@@ -3,7 +3,6 @@
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from statistics import mean, median
 from typing import Any
 
 from duckrabbit.design.config.schema import Exclude
@@ -15,6 +14,7 @@ from duckrabbit.design.protocol.quality_flags import (
     setting_columns,
 )
 from duckrabbit.design.trial_lists.trial import Trial
+from duckrabbit.trials.exclusions import ParticipantAnswers, reasons_to_exclude
 
 __all__ = ["Answer", "exclusion_reason", "flags", "participant_rows"]
 
@@ -79,23 +79,19 @@ def question_names(trial: Trial) -> list[str]:
 
 
 def exclusion_reason(trials: Sequence[Trial], answers: Mapping[int, Answer], rules: Exclude) -> str:
-    """Return every rule that this participant breaks, or an empty text. Practice is not judged."""
-    reasons = []
-    answered = [(trial, answers[trial.number]) for trial in trials if trial.number in answers]
+    """Return the reasons to exclude this participant, joined by "; ", or "" if there are none."""
+    answered = [trial for trial in trials if trial.number in answers]
     # Somebody who has not come back for a later round has still finished the earlier one.
-    begun = max((trial.columns.get("round", 1) for trial, _ in answered), default=1)
-    due = sum(trial.columns.get("round", 1) <= begun for trial in trials)
-    if rules.incomplete and len(answered) < due:
-        reasons.append(f"incomplete: answered {len(answered)} of {due} trials")
-    wrong = [given["response"] != t.columns["true_label"] for t, given in answered if t.catch]
-    if rules.catch_errors_above is not None and sum(wrong) > rules.catch_errors_above:
-        reasons.append(f"failed {sum(wrong)} of {len(wrong)} catch trials")
-    times = [given["rt_ms"] for trial, given in answered if not trial.practice]
-    limits = ((median, rules.median_rt_below_ms), (mean, rules.mean_rt_below_ms))
-    for average, limit in limits:
-        if limit is not None and times and (typical := average(times)) < limit:
-            reasons.append(f"{average.__name__} response time {typical:g} ms, under {limit:g} ms")
-    return "; ".join(reasons)
+    last_round = max((trial.columns.get("round", 1) for trial in answered), default=1)
+    person = ParticipantAnswers(
+        response=[answers[trial.number]["response"] for trial in answered],
+        true_label=[trial.columns.get("true_label", "") for trial in answered],
+        rt_ms=[answers[trial.number]["rt_ms"] for trial in answered],
+        catch=[trial.catch for trial in answered],
+        practice=[trial.practice for trial in answered],
+        n_due=sum(trial.columns.get("round", 1) <= last_round for trial in trials),
+    )
+    return "; ".join(reasons_to_exclude(person, rules))
 
 
 def _by_question(trial: Trial, answer: Answer) -> Iterator[dict[str, Any]]:
