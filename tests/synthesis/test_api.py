@@ -41,9 +41,9 @@ def test_a_boundary_set_holds_what_the_format_promises(stimuli):
         assert hashlib.sha256((stimuli / row.file).read_bytes()).hexdigest() == row.sha256
         assert made.scores("digits/ensemble").loc[row.id].idxmax() == row.machine_label
     for side in "ab":
-        chances = scored_from_file(made, "digits/ensemble", f"target_{side}")
-        assert chances == pytest.approx(manifest[f"p_{side}"], abs=1e-5)
-        assert chances.min() > 0.4
+        probs = scored_from_file(made, "digits/ensemble", f"target_{side}")
+        assert probs == pytest.approx(manifest[f"p_{side}"], abs=1e-5)
+        assert probs.min() > 0.4
     assert manifest["realism"].min() > 0.5
     assert (made.info["seed"], made.info["format_version"]) == (1, 1)
     for account in made.info["targets"]:
@@ -82,8 +82,8 @@ def test_the_seed_decides_every_byte(stimuli, tmp_path):
 
 
 def test_near_copies_are_refused_and_a_hopeless_pair_is_given_up(tmp_path):
-    guidance = DiffusionSettings(min_distance=0.9, patience=12)
-    made = dr.synthesize("boundary", tmp_path / "set", targets="4:9", count=5, settings=guidance)
+    settings = DiffusionSettings(min_distance=0.9, patience=12)
+    made = dr.synthesize("boundary", tmp_path / "set", targets="4:9", count=5, settings=settings)
     (account,) = made.info["targets"]
     assert (len(made), account["wanted"]) == (1, 5)
     assert account["failures"]["near_copy"] > 0
@@ -112,13 +112,13 @@ def test_references_hold_the_images_near(tmp_path):
         write_png(tmp_path / "refs" / f"{number}.png", image)
 
     def mean_distance(weight):
-        guidance = DiffusionSettings(reference_weight=weight, min_distance=0)
+        settings = DiffusionSettings(reference_weight=weight, min_distance=0)
         made = dr.synthesize(
             "boundary",
             tmp_path / str(weight),
             images=tmp_path / "refs",
             targets="4:9,3:5",
-            settings=guidance,
+            settings=settings,
         )
         assert [(t["target_a"], t["attempts"]) for t in made.info["targets"]] == [("4", 8)]
         own = fours[[int(name[0]) for name in made.manifest["reference"]]]
@@ -138,3 +138,60 @@ def test_every_pair_is_the_default_and_counts_spread_evenly():
     ]
     assert sorted(split_evenly(100, pairs, 0).values()) == [2] * 35 + [3] * 10
     assert list(split_evenly(7, pairs, 0).values()) == [1] * 7
+
+
+@pytest.mark.parametrize(
+    "in_memory",
+    [
+        lambda images: images,
+        lambda images: torch.tensor(images)[:, None] / 255,
+        lambda images: [Image.fromarray(image) for image in images],
+    ],
+)
+def test_images_in_memory_give_the_set_that_their_folder_gives(digits, two_of_each, in_memory):
+    options = {"models": "digits/mlp", "targets": np.array([3, 8]), "seed": np.int64(2)}
+    from_folder = dr.synthesize("perturb", images=digits / "5", **options)
+    made = dr.synthesize("perturb", images=in_memory(two_of_each["5"]), **options)
+    assert len(made) == 2
+    assert made.manifest.equals(from_folder.manifest)
+    assert made.info["images"] == "in memory"
+
+
+def test_without_out_nothing_is_written_until_the_set_is_saved(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    made = dr.synthesize("noise", models="digits/mlp", targets=3)
+    assert not list(tmp_path.iterdir())
+    assert dr.verify_set(made.save("kept")).manifest["target_a"].tolist() == ["3"]
+
+
+def test_a_loaded_prior_gives_the_set_that_its_name_gives(stimuli):
+    prior = dr.load_prior("digits/prior")
+    made = dr.synthesize("boundary", prior=prior, count=6, targets="3:5,4:9,7:9", seed=1)
+    assert content(made.folder) == content(stimuli)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"images": np.zeros((1, 28, 28))}, "Leave out `images=`"),
+        ({"prior": "digits/prior"}, "Leave out `prior=`"),
+        ({"count": 2.5}, "`count=` must be a whole number"),
+        ({"settings": {"steps": "many"}}, "steps must be a whole number"),
+        ({"settings": {"step": 3}}, "Did you mean 'steps'"),
+        ({"settings": DiffusionSettings()}, "takes NoiseSettings or a dict"),
+        ({"images": np.zeros((1, 28, 28)), "cluster": "127.0.0.1:1"}, "these are in memory"),
+    ],
+)
+def test_a_mistake_names_the_argument(options, message):
+    with pytest.raises(dr.UserError, match=message):
+        dr.synthesize("noise", models="digits/mlp", **options)
+
+
+def test_a_call_changes_no_setting_of_the_allocator(monkeypatch):
+    class Glibc:
+        def malloc_trim(self, pad):
+            pass
+
+    # It has no `mallopt`, which only the command line may call.
+    monkeypatch.setattr("duckrabbit.core.memory._glibc", Glibc)
+    assert len(dr.synthesize("noise", models="digits/mlp", targets=3)) == 1

@@ -9,6 +9,7 @@ import typer
 from duckrabbit.cli.options import Seed
 from duckrabbit.cli.summary import summarise
 from duckrabbit.cli.terminal import command_line, progress_bars, say
+from duckrabbit.core.memory import keep_freed_memory
 
 SETS = {"boundary": ((), 135), "controversial": (("digits/vgg", "digits/mlp"), 45)}
 # A list that takes a person two or three minutes, and 24 simulated answers to each stimulus.
@@ -30,6 +31,7 @@ def demo(
     from duckrabbit.core.io.files import new_folder
 
     folder = folder or _unused_folder()
+    keep_freed_memory()
     try:
         with new_folder(folder) as scratch:
             _run(scratch, seed)

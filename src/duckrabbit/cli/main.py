@@ -10,8 +10,8 @@ from typer.core import TyperGroup
 from duckrabbit.cli.terminal import fail, say
 from duckrabbit.core.errors import UserError
 
-MISTAKE, INTERRUPTED = 2, 130
-PANELS = {
+EXIT_BAD_INPUT, EXIT_INTERRUPTED = 2, 130
+HELP_SECTIONS = {
     "Start here": ("demo",),
     "Make stimuli": ("synth", "stimuli", "labels", "train"),
     "Design a study": ("init", "foils", "feed", "check", "simulate", "power"),
@@ -23,7 +23,7 @@ PANELS = {
 
 class _Commands(TyperGroup):
     def list_commands(self, ctx: Any) -> list[str]:
-        return [name for names in PANELS.values() for name in names]
+        return [name for names in HELP_SECTIONS.values() for name in names]
 
     def invoke(self, ctx: Any) -> Any:
         # Caught here, since Typer itself would end on Ctrl-C without a word.
@@ -39,21 +39,21 @@ class _Commands(TyperGroup):
         except KeyboardInterrupt as stop:
             kept = str(stop) or "Finished files are kept, and nothing is half-written."
             typer.echo(f"Interrupted. {kept}", err=True)
-            sys.exit(INTERRUPTED)
-        sys.exit(MISTAKE)
+            sys.exit(EXIT_INTERRUPTED)
+        sys.exit(EXIT_BAD_INPUT)
 
 
 app = typer.Typer(
     cls=_Commands, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
 )
-for _panel, _names in PANELS.items():
+for _section, _names in HELP_SECTIONS.items():
     for _name in _names:
         # A file holds a function of its own name, or for a group of commands, an `app`.
         _module = import_module(f"duckrabbit.cli.{_name}")
         if hasattr(_module, "app"):
-            app.add_typer(_module.app, name=_name, rich_help_panel=_panel)
+            app.add_typer(_module.app, name=_name, rich_help_panel=_section)
         else:
-            app.command(rich_help_panel=_panel)(getattr(_module, _name))
+            app.command(rich_help_panel=_section)(getattr(_module, _name))
 
 
 def _show_version(asked: bool) -> None:

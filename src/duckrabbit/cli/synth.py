@@ -3,30 +3,52 @@
 import inspect
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import fields
+from dataclasses import MISSING, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, get_args, get_origin, get_type_hints
 
 import typer
-from typer.core import TyperGroup
+from typer.core import TyperCommand, TyperGroup
 
 from duckrabbit.cli.options import Cluster, Device, LabelMapName, Models, NewSet, Resume, Seed
 from duckrabbit.cli.terminal import progress_bars, say, warn
-from duckrabbit.synthesis.base.settings import Settings
+from duckrabbit.core.errors import UserError
+from duckrabbit.core.memory import keep_freed_memory
+from duckrabbit.synthesis.base.settings import Settings, resolve_settings
 from duckrabbit.synthesis.methods.diffusion.settings import DiffusionSettings
-from duckrabbit.synthesis.methods.registry import METHODS, settings_class
+from duckrabbit.synthesis.methods.registry import (
+    METHODS,
+    method_class,
+    method_names,
+    settings_class,
+)
 
 if TYPE_CHECKING:
     from duckrabbit.stimuli.stimulus_set import StimulusSet
 
-_CURES = {"confidence": "lower --threshold", "near_copy": "give more --images, or a lower --count"}
+_CURES = {
+    "confidence": 'lower `settings["threshold"]`',
+    "near_copy": "give more `images=`, or a lower `count=`",
+}
 _MOST_LISTED = 10
 
 
 class _Methods(TyperGroup):
+    """Adds the plugins' methods. One is imported only when it is run, so `--help` stays fast."""
+
+    def list_commands(self, ctx: Any) -> list[str]:
+        return method_names()
+
+    def get_command(self, ctx: Any, cmd_name: str) -> Any:
+        if cmd_name in self.commands or cmd_name not in method_names():
+            return super().get_command(ctx, cmd_name)
+        return TyperCommand(cmd_name, help="A method from an installed plugin.")
+
     def resolve_command(self, ctx: Any, args: list[str]) -> Any:
-        if not args[0].startswith("-"):
-            settings_class(args[0])
+        if not (name := args[0]).startswith("-") and name not in self.commands:
+            plugin = typer.Typer(add_completion=False)
+            plugin.command(name, help=method_class(name).__doc__)(_command(name))
+            self.add_command(typer.main.get_command(plugin), name)
         return super().resolve_command(ctx, args)
 
 
@@ -78,7 +100,7 @@ def _synth(
     threads: Annotated[
         int | None,
         typer.Option(
-            help="Cores for each shard. More hasten a run of few images, and change its rounding.",
+            help="Cores for each shard. More speed up a small run, and change its rounding.",
             show_default="1, with several shards at once; evolve: all",
         ),
     ] = None,
@@ -88,9 +110,11 @@ def _synth(
     given: dict[str, Any] = {
         name: tuple(v) if isinstance(v, list) else v for name, v in tuning.items()
     }
-    settings = settings_class(method)(**{k: v for k, v in given.items() if v not in (None, ())})
+    given = {name: value for name, value in given.items() if value not in (None, ())}
+    settings = resolve_settings(method, settings_class(method), given)
     from duckrabbit.synthesis.api import synthesize
 
+    keep_freed_memory()
     with progress_bars() as progress:
         stimuli = synthesize(
             method,
@@ -114,22 +138,29 @@ def _synth(
 
 
 def _command(method: str) -> Callable[..., None]:
-    """Return `_synth` for one method, with the signature from which Typer makes its options."""
+    """Return `_synth` for one method, with a signature from which Typer makes the options."""
     kind = settings_class(method)
     unused = {"method", "tuning", *(() if kind is DiffusionSettings else ("surrogate",))}
     parameters = [p for p in inspect.signature(_synth).parameters.values() if p.name not in unused]
     hints = get_type_hints(kind)
     shared = {setting.name for setting in fields(Settings)} - {"threshold"}
     for setting in sorted(fields(kind), key=lambda setting: setting.name in shared):
+        if setting.name in inspect.signature(_synth).parameters:
+            raise UserError(
+                f"The setting '{setting.name}' of {method} has the name of an option that every "
+                "method has. Rename the setting."
+            )
         hint, default, about = hints[setting.name], setting.default, setting.metadata
+        if default is MISSING:  # It has a default factory, or must be given.
+            hint, default = hint if get_origin(hint) is tuple else hint | None, None
         if get_origin(hint) is tuple:  # An option that can be repeated.
             hint, default = list[get_args(hint)[0]] | None, None  # type: ignore[misc]
         # What is off by default needs no --no- form.
         switch = f"--{setting.name.replace('_', '-')}" if default is False else None
         option = typer.Option(
-            *filter(None, [about["flag"] or switch]),
-            help=about["help"],
-            show_default=about["shown"] or True,
+            *filter(None, [about.get("flag") or switch]),
+            help=about.get("help"),
+            show_default=about.get("shown") or True,
             rich_help_panel="Tuning",
         )
         parameters.append(
@@ -151,11 +182,11 @@ def _command(method: str) -> Callable[..., None]:
 
 def _summarise(stimuli: "StimulusSet", settings: Settings) -> None:
     """Say what was made, and warn of the targets that fell short."""
-    accounts, names = stimuli.info["targets"], stimuli.label_names()
-    attempts, accepted = (sum(a[key] for a in accounts) for key in ("attempts", "accepted"))
+    quotas, names = stimuli.info["targets"], stimuli.label_names()
+    attempts, accepted = (sum(a[key] for a in quotas) for key in ("attempts", "accepted"))
     more = f" ({len(stimuli)} images)" if len(stimuli) != accepted else ""
     say(f"{accepted} stimuli{more} from {attempts} attempts. See {stimuli.folder / 'sheet.png'}")
-    if not (short := [account for account in accounts if account["accepted"] < account["wanted"]]):
+    if not (short := [quota for quota in quotas if quota["accepted"] < quota["wanted"]]):
         return
     listed = ", ".join(
         (":".join(names.get(t, t) for t in (a["target_a"], a["target_b"]) if t) or "any class")
@@ -163,18 +194,18 @@ def _summarise(stimuli: "StimulusSet", settings: Settings) -> None:
         for a in short[:_MOST_LISTED]
     )
     more = f" and {len(short) - _MOST_LISTED} more" if len(short) > _MOST_LISTED else ""
-    failures = sum((Counter(account["failures"]) for account in short), Counter[str]())
+    failures = sum((Counter(quota["failures"]) for quota in short), Counter[str]())
     why = "Every image already has that label"
     if failures:
         cause = failures.most_common(1)[0][0]
-        cure = (_CURES | settings.cures).get(cause, "raise --patience")
+        cure = (_CURES | settings.cures).get(cause, 'raise `settings["patience"]`')
         if stimuli.info["one_try_each"]:
-            cure += "; each image had one try, so a --count would also help"
+            cure += "; each image had one try, so `count=` would also help"
         why = f"Most rejections were for {cause}: {cure}"
-    unit = "pair" if accounts[0]["target_b"] else "target"
+    unit = "pair" if quotas[0]["target_b"] else "target"
     warn(
-        f"{len(short)} of {len(accounts)} {unit}s could not be filled: {listed}{more}. {why}. "
-        f"set.json has each {unit}'s account."
+        f"{len(short)} of {len(quotas)} {unit}s could not be filled: {listed}{more}. {why}. "
+        f"set.json counts each {unit}'s attempts and failures."
     )
 
 

@@ -1,1 +1,1 @@
-"""Making stimuli. A method only proposes images; the verifier judges the saved file."""
+"""Making stimuli. Start reading at `engine/loop.py`: plan, propose, verify, keep."""

@@ -1,50 +1,52 @@
-"""From a method's name to a finished stimulus set."""
+"""`synthesize`: from a method and its arguments to a finished stimulus set.
 
-import shutil
+This file checks the arguments. The work itself is the loop in `engine/loop.py`.
+"""
+
 import threading
-from collections.abc import Generator, Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
 import torch
 
 from duckrabbit.core.errors import UserError, require_positive
-from duckrabbit.core.interrupt import uninterrupted
+from duckrabbit.core.io.temporary import output_path
 from duckrabbit.core.parallel.cluster import Scheduler
-from duckrabbit.core.parallel.resume import resumable
 from duckrabbit.core.progress import Progress, silent
-from duckrabbit.core.provenance import library_versions
 from duckrabbit.models import load
 from duckrabbit.models.base.device import choose_device, require_device_name
 from duckrabbit.models.base.label_map import LabelMap
-from duckrabbit.stimuli.stimulus_set import IMAGES, StimulusSet, open_set
+from duckrabbit.models.load_prior import PriorLike
+from duckrabbit.stimuli.image_source import IN_MEMORY, ImageSource, image_folder, is_folder
+from duckrabbit.stimuli.stimulus_set import StimulusSet, open_set
+from duckrabbit.synthesis.base.job import AUTO
 from duckrabbit.synthesis.base.method import Method
-from duckrabbit.synthesis.base.quota import Quota
-from duckrabbit.synthesis.base.settings import Settings
+from duckrabbit.synthesis.base.settings import Settings, resolve_settings
 from duckrabbit.synthesis.base.targets import Targets
-from duckrabbit.synthesis.engine.load_inputs import AUTO
-from duckrabbit.synthesis.engine.partial_set import deliver, require_place
+from duckrabbit.synthesis.engine.partial_set import require_free_output
 from duckrabbit.synthesis.engine.request import Request
-from duckrabbit.synthesis.engine.scheduler import Batch, proposals_for
-from duckrabbit.synthesis.engine.verifier import Verifier
-from duckrabbit.synthesis.methods.registry import method_class, resolve_settings
+from duckrabbit.synthesis.engine.run import make_set
+from duckrabbit.synthesis.methods.registry import resolve_method
 
 # Memory creeps up by some 10 kB a stimulus, and this keeps it under 2 GB.
 MOST_STIMULI = 50_000
+_MOST_THREADS = 256
 
 
 def synthesize(
-    method: str,
-    out: str | Path,
+    method: str | type[Method[Any]],
+    out: str | Path | None = None,
     *,
     models: load.Model | Sequence[load.Model] = (),
     count: int | None = None,
     targets: Targets | None = None,
     labels: str | Path | LabelMap | None = None,
-    images: str | Path | None = None,
-    prior: str | Path | None = AUTO,
+    images: "ImageSource | None" = None,
+    prior: "PriorLike | None" = AUTO,
     surrogate: load.Model | None = AUTO,
     settings: Settings | Mapping[str, Any] | None = None,
     resume: str | Path | None = None,
@@ -54,129 +56,143 @@ def synthesize(
     seed: int = 0,
     progress: Progress = silent,
 ) -> StimulusSet:
-    """Make `count` accepted stimuli, spread evenly over `targets`, as a new set in `out`.
+    """Make a stimulus set: images that fool a model, or that lie between two classes.
 
-    `labels` is a label map for every model. `images` is a folder to start from; without a
-    `count`, each image gets one try. `settings` are the method's own, such as `{"epsilon": 8}`.
-    Digit models get the bundled `prior` and `surrogate` where the method takes them.
+    The method proposes images, and a shared verifier saves each as a PNG, scores the saved file,
+    and accepts or rejects it. A target that keeps failing is given up, so the set may hold fewer
+    than `count`; its `info["targets"]` counts each target's attempts and failures.
 
-    The work is cut into shards, which run on `device` with `threads` cores each: here, or on the
-    Dask `cluster` at that address. They are kept in `resume`, by default `OUT.resume`, from which
-    the same call goes on after a kill. On Ctrl-C, what has been accepted is also written as a
-    whole, smaller set. A target that cannot be filled is given up and shows in `info["targets"]`.
+    After a kill or Ctrl-C, the same call goes on from where it stopped. Ctrl-C also leaves what
+    has been accepted in `out`, as a smaller set.
+
+    Args:
+        method: `boundary`, `controversial`, `noise`, `perturb`, `evolve`, `jsma`, `patch` or
+            `object`; the name of an installed plugin; or your own subclass of `Method`.
+        out: A new folder for the set. Without one, the set is deleted when Python exits, unless
+            you `save` it.
+        models: One model or a list, each as `load_model` takes it. Several are averaged, but
+            `controversial` sets two against each other. `boundary` has a default, for digits.
+        count: The accepted stimuli in all, spread evenly over the targets. The default is one for
+            each class, two for each pair, or one try for each of the `images`.
+        targets: Classes as `"3,5"` or `[3, 5]`, or pairs as `"3:5,4:9"` or `[(3, 5), (4, 9)]`,
+            by name or id. The default is every class or pair.
+        labels: A label map that groups every model's classes: `objects16`, `animals9` or a file.
+        images: The images to start from: a folder, an array, a tensor, a list of PIL images, or
+            a dict from each true label to its images.
+        prior: For `boundary` and `controversial`, the diffusion model that keeps images natural,
+            as `load_prior` takes it, or None. `"auto"` is the bundled one for digit models, and
+            None for others.
+        surrogate: With a prior, a model of two classes (not real, real) that an image must pass,
+            or None. `"auto"` is the bundled one for digit models.
+        settings: The method's own settings, as a dict such as `{"epsilon": 8}`.
+            `duckrabbit synth METHOD --help` lists them.
+        resume: The folder that keeps finished work. By default it is `OUT.resume`, and is removed
+            at the end. One that you name stays.
+        device: Where the networks run: `auto`, `cpu`, `cuda`, `cuda:N` or `mps`.
+        cluster: A Dask cluster, its address or its scheduler file. Its workers then propose.
+        threads: The cores for each shard of attempts. The default is 1, with several shards at
+            once. More can speed up a run of a few large images, and change its rounding.
+        seed: The same seed gives the same files on the same kind of processor.
+        progress: Called with a task's name, the units done and the units in all.
+
+    Returns:
+        The new set.
+
+    Example:
+        >>> import duckrabbit as dr
+        >>> digits = dr.synthesize("boundary", targets="3:5,4:9", count=4)
+        >>> digits.images().shape
+        (4, 28, 28)
+        >>> bool((digits.manifest[["p_a", "p_b"]] > 0.4).all(axis=None))
+        True
+        >>> fooling = dr.synthesize(
+        ...     "perturb", "fooling", models="digits/lenet", images=digits.images(), targets=[7]
+        ... )
+        >>> set(fooling.manifest["machine_label"])
+        {'7'}
     """
-    chosen, kind = resolve_settings(method, settings), method_class(method)
+    name, method_class = resolve_method(method)
+    settings = resolve_settings(name, method_class.settings_class, settings)
     _require_sizes(count, threads)
-    require_device_name(device)
+    require_device_name(device := str(device))
     if cluster is None:
         choose_device(device)
-    elif not kind.in_shards:
-        raise UserError(
-            f"{method} works a generation at a time, which a cluster cannot share out. Leave out "
-            "--cluster, and use --device, or run it on several machines with different seeds."
+    else:
+        _require_fit_for_cluster(name, method_class, images)
+    set_folder = output_path(out, name)
+    resume_folder = Path(resume or f"{set_folder.resolve()}.resume")
+    require_free_output(set_folder, resume_folder)
+
+    with nullcontext() if images is None else image_folder(images) as sources:
+        request = Request(
+            name=name,
+            method=method_class,
+            models=load.as_list(models),
+            labels=labels,
+            images=sources,
+            prior=prior,
+            surrogate=surrogate,
+            settings=settings,
+            seed=int(seed),
+            device=device,
+            threads=int(threads or (1 if method_class.in_shards else torch.get_num_threads())),
         )
-    out, sources = Path(out), None if images is None else Path(images)
-    folder = Path(resume or f"{out.resolve()}.resume")
-    require_place(out, folder)
-    threads = threads or (1 if kind.in_shards else torch.get_num_threads())
-    given = load.as_list(models)
-    request = Request(
-        method, given, labels, sources, prior, surrogate, chosen, seed, device, threads
-    )
-    # With a cluster, this process only plans and verifies, and the device is the workers'.
-    here = request if cluster is None else replace(request, device="cpu")
-    worker = here.build(folder, _from_one_thread_each(progress))
-    quotas, inputs = worker.plan(targets, count), request.inputs(worker)
-    run = {"method": method, "seed": seed, "targets": [q.pair for q in quotas], **inputs}
-    run |= chosen.stored(fixed_only=not kind.in_shards)
-    if kind.in_shards:
-        run |= {"count": sum(quota.wanted for quota in quotas), "threads": threads}
-        run |= {"batch_size": worker.batch_size, "version": library_versions()["duckrabbit"]}
-    with resumable(folder, run) as held:
-        _fill(out, request, worker, quotas, proposals_for(quotas, worker, request, inputs, cluster))
-        short = any(quota.accepted < quota.wanted for quota in quotas)
-        held.keep = resume is not None or (short and not kind.in_shards)
-    return open_set(out)
+        # With a cluster, this process only plans and verifies, and the device is the workers'.
+        local = request if cluster is None else replace(request, device="cpu")
+        built = local.build_method(resume_folder, _one_thread_for_each_task(progress))
+        try:
+            make_set(
+                built,
+                built.plan(targets, count and int(count)),
+                request,
+                set_folder,
+                cluster=cluster,
+                images_name=str(sources) if is_folder(images) else IN_MEMORY if sources else None,
+                keep_resume=resume is not None,
+            )
+        except KeyboardInterrupt as stop:
+            if out is None and resume is None and resume_folder.exists():
+                stop.add_note(f"To go on, add `resume={str(resume_folder)!r}` to the call.")
+            raise
+    return open_set(set_folder)
 
 
 def _require_sizes(count: int | None, threads: int | None) -> None:
     for name, value in (("count", count), ("threads", threads)):
         if value is not None:
+            if not (isinstance(value, Integral) or (isinstance(value, float) and not value % 1)):
+                raise UserError(f"`{name}=` must be a whole number, but is {value!r}.")
             require_positive(name, value)
     if count is not None and count > MOST_STIMULI:
         raise UserError(
-            f"A set holds up to {MOST_STIMULI:,} stimuli, but count is {count:,}. "
+            f"A set holds up to {MOST_STIMULI:,} stimuli, but `count=` is {count:,}. "
             "Make several sets with different seeds; a study can show them all."
         )
-    if threads is not None and threads > 256:
-        raise UserError(f"threads is the cores that one shard uses, such as 4, but is {threads}.")
+    if threads is not None and threads > _MOST_THREADS:
+        raise UserError(
+            f"`threads=` is the cores that one shard uses, such as 4, but is {threads}."
+        )
 
 
-def _from_one_thread_each(progress: Progress) -> Progress:
-    """Shards that run side by side report under the same names, and would make a bar jump."""
-    owners: dict[str, int] = {}
+def _require_fit_for_cluster(name: str, method: type[Method[Any]], images: object) -> None:
+    if not method.in_shards:
+        raise UserError(
+            f"{name} works a generation at a time, which a cluster cannot share out. Leave out "
+            "`cluster=`, and use `device=`, or run it on several machines with different seeds."
+        )
+    if images is not None and not is_folder(images):
+        raise UserError(
+            "A cluster's workers read `images=` from disk, but these are in memory. Save them "
+            "in a folder that the workers can read, or leave out `cluster=`."
+        )
+
+
+def _one_thread_for_each_task(progress: Progress) -> Progress:
+    """Shards that run side by side report under the same task names, and would make a bar jump."""
+    reporting_thread: dict[str, int] = {}
 
     def report(task: str, done: int, total: int) -> None:
-        if owners.setdefault(task, threading.get_ident()) == threading.get_ident():
+        if reporting_thread.setdefault(task, threading.get_ident()) == threading.get_ident():
             progress(task, done, total)
 
     return report
-
-
-def _fill(
-    out: Path,
-    request: Request,
-    method: Method[Any],
-    quotas: Sequence[Quota],
-    batches: Generator[Batch, None, None],
-) -> None:
-    job, interrupted, devices = method.job, False, set()
-    most = sum(quota.wanted for quota in quotas)
-    with ExitStack() as finishing, _scratch(job.resume / "set") as folder:
-        verifier = Verifier(folder, request.method, method, most)
-        try:
-            job.progress(request.method, 0, most)
-            with closing(batches):
-                for attempts, proposals, device in batches:
-                    with uninterrupted():
-                        devices.add(device)
-                        verifier.submit(proposals, attempts)
-                    done = sum(quota.accepted if quota.open else quota.wanted for quota in quotas)
-                    job.progress(request.method, done, most)
-        except KeyboardInterrupt:
-            # An earlier Ctrl-C may have left a set that this run has not yet caught up with.
-            if not method.in_shards or len(verifier) <= len(list(out.glob(f"{IMAGES}/*.png"))):
-                raise
-            interrupted = True
-        # Another Ctrl-C from here on would throw the finished images away.
-        finishing.enter_context(uninterrupted())
-        info = {
-            "seed": job.seed,
-            "settings": job.settings.stored(),
-            "images": request.images and str(request.images),
-            **method.info(),
-            "one_try_each": quotas[0].one_try,
-            "versions": load.versions_for(job.models),
-            "devices": sorted(devices),
-            "threads": request.threads,
-            "interrupted": interrupted,
-            "targets": [quota.summary() for quota in quotas],
-        }
-        verifier.finish(quotas, info)
-        deliver(folder, out, job.resume, whole=not interrupted)
-    if interrupted:
-        raise KeyboardInterrupt(
-            f"The {len(verifier)} stimuli accepted so far are in {out}, as a whole set. Give the "
-            f"same command again to make the rest, or remove {job.resume} if these will do."
-        )
-
-
-@contextmanager
-def _scratch(folder: Path) -> Iterator[Path]:
-    """The set is built anew from the shards each time, so what a kill left of it can go."""
-    shutil.rmtree(folder, ignore_errors=True)
-    folder.mkdir()
-    try:
-        yield folder
-    finally:
-        shutil.rmtree(folder, ignore_errors=True)

@@ -8,9 +8,10 @@ import numpy as np
 import pytest
 
 from duckrabbit.core.errors import UserError
+from duckrabbit.core.interrupt import raise_if_cancelled
 from duckrabbit.core.parallel.resume import resumable
 from duckrabbit.core.parallel.serialise import pack, unpack
-from duckrabbit.core.parallel.shards import run_shards
+from duckrabbit.core.parallel.shards import Shards, run_shards
 
 
 class Draws:
@@ -94,9 +95,18 @@ def test_ctrl_c_stops_shards_that_are_under_way_on_threads(tmp_path):
             os.kill(os.getpid(), signal.SIGINT)
         for _ in range(1000):
             time.sleep(0.01)
+            raise_if_cancelled()
         finished.append(item)
 
     with pytest.raises(KeyboardInterrupt):
         draw(long, tmp_path / "r", threads=2)
     assert not finished
     assert threading.active_count() == threads
+
+
+def test_a_shard_that_the_caller_drops_before_its_turn_is_never_run(tmp_path):
+    with Shards(work := Draws(), tmp_path) as shards:
+        assert shards.first_result([(f"s{n}", n) for n in range(5)])["item"] == 0
+        assert shards.first_result([("s1", 1), ("s4", 4)])["item"] == 1
+        assert shards.first_result([("s4", 4)])["item"] == 4
+    assert work.done == [0, 1, 4]

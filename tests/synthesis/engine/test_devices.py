@@ -1,4 +1,4 @@
-"""The device path, on a stand-in: no test here has run on a real GPU."""
+"""The device path, on a stand-in for a GPU."""
 
 import numpy as np
 import pytest
@@ -29,16 +29,17 @@ BRIEF = {
 def test_every_method_searches_on_the_device_and_is_verified_on_the_cpu(
     gpu, method, digits, tmp_path, monkeypatch
 ):
-    def submit(*arguments, submit=Verifier.submit):
+    def verify(*arguments, verify=Verifier.verify):
         searched.append(len(gpu.images))
-        submit(*arguments)
+        candidates = verify(*arguments)
         assert len(gpu.images) == searched[-1]
+        return candidates
 
     def progress(*_):
         searched[:] = searched or [len(gpu.images)]
 
     searched = []
-    monkeypatch.setattr(Verifier, "submit", submit)
+    monkeypatch.setattr(Verifier, "verify", verify)
     options = {"models": "digits/mlp", "targets": "3", "count": 1} | BRIEF[method]
     if method in ("perturb", "jsma", "patch", "object"):
         options["images"] = digits / "5"
@@ -79,7 +80,7 @@ def test_a_model_that_fails_on_the_device_is_refused_or_with_auto_stays_on_the_c
     gpu, tmp_path, caplog
 ):
     model = dr.Classifier(Stuck().eval(), "abc", (1, 28, 28), name="stuck")
-    with pytest.raises(dr.UserError, match=r"stuck fails on meta.*same device.*--device cpu"):
+    with pytest.raises(dr.UserError, match=r'stuck fails on meta.*same device.*device="cpu"'):
         device_wrapper.models_on_device([model], "cuda")
     made = dr.synthesize("noise", tmp_path / "set", models=model, targets="a")
     assert (len(made), made.info["devices"]) == (1, ["cpu"])

@@ -1,4 +1,4 @@
-"""Shards on a Dask cluster. Results come back to the caller, so no disk need be shared."""
+"""Running shards on a Dask cluster. Results are sent back, so workers need no shared disk."""
 
 import json
 import logging
@@ -18,7 +18,7 @@ from duckrabbit.core.parallel.pools import Keep, Work
 from duckrabbit.core.parallel.serialise import pack
 
 CONNECT_SECONDS = 15
-_GO_ON = "Finished shards are kept, so the same command will go on from there."
+_HOW_TO_RESUME = "Finished shards are kept, so the same command will go on from there."
 _EXAMPLE = "Give the address that the scheduler printed, such as tcp://127.0.0.1:8786."
 _LOADING = threading.Lock()
 
@@ -45,39 +45,43 @@ class Cluster:
         import cloudpickle
 
         self._address, self._keep = self._client.scheduler.address, keep
-        self._sent = (cloudpickle.dumps(work), secrets.token_hex(8), metadata.version("duckrabbit"))
+        self._run_arguments = (
+            cloudpickle.dumps(work),
+            secrets.token_hex(8),
+            metadata.version("duckrabbit"),
+        )
         self._running: dict[Any, str] = {}
         self._started = 0
-        self._slots, self._counted = 1, -float("inf")
+        self._slots, self._slots_counted_at = 1, -float("inf")
 
     def room(self) -> int:
-        if time.monotonic() - self._counted > 2:
+        if time.monotonic() - self._slots_counted_at > 2:
             try:
                 slots = sum(self._client.nthreads().values())
             except Exception:  # Dask has no one error for a scheduler that is gone.
-                raise self._lost() from None
+                raise self._scheduler_lost() from None
             if self._slots and not slots:
                 logging.getLogger("duckrabbit").warning(
                     "Note: the cluster at %s has no workers. Waiting for one.", self._address
                 )
-            self._slots, self._counted = slots, time.monotonic()
+            self._slots, self._slots_counted_at = slots, time.monotonic()
         return 2 * max(1, self._slots)
 
     def start(self, name: str, item: Any, seed: int) -> None:
         self._started += 1
-        key = f"shard-{self._sent[1]}{self._started:08x}"
+        key = f"shard-{self._run_arguments[1]}{self._started:08x}"
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
             # As bytes, or Dask would search the item for tasks of its own.
-            sent = (*self._sent, pickle.dumps(item), seed)
+            sent = (*self._run_arguments, pickle.dumps(item), seed)
             try:
                 future = self._client.submit(_run, *sent, key=key, priority=-self._started)
             except Exception:
-                raise self._lost() from None
+                raise self._scheduler_lost() from None
         self._running[future] = name
 
     def finished(self) -> list[str]:
-        # Asking a future is local and free, and unlike `distributed.wait` it cannot hang.
+        # Polling a future costs nothing, and unlike `distributed.wait` it cannot hang.
         for _ in range(50):
             if done := [future for future in self._running if future.done()]:
                 done.sort(key=lambda future: future.status != "finished")
@@ -90,16 +94,17 @@ class Cluster:
         self._client.close()
 
     def _fetch(self, future: Any) -> str | None:
+        """Store a finished shard's result and return its name, or None if it must be redone."""
         from distributed import KilledWorker
 
         if future.status == "cancelled":
-            raise self._lost()
+            raise self._scheduler_lost()
         try:
             packed = future.result(timeout=CONNECT_SECONDS)
         except KilledWorker:
             raise UserError(
-                f"One shard has ended several workers at {self._address}, most likely for want of "
-                f"memory. Give them more, and see their logs. {_GO_ON}"
+                f"One shard has ended several workers at {self._address}, most likely by running "
+                f"out of memory. Give them more, and see their logs. {_HOW_TO_RESUME}"
             ) from None
         except ImportError as error:
             raise UserError(
@@ -110,17 +115,17 @@ class Cluster:
             if future.status == "error":
                 raise
             if future.status == "cancelled" or self._client.status != "running":
-                raise self._lost() from None
+                raise self._scheduler_lost() from None
             return None  # Its worker died with the result, and another is making it again.
         name = self._running.pop(future)
         future.release()
         self._keep(name, packed)
         return name
 
-    def _lost(self) -> UserError:
+    def _scheduler_lost(self) -> UserError:
         return UserError(
             f"The scheduler at {self._address} has stopped, or dropped the work. See its log, "
-            f"and start it again or leave out --cluster. {_GO_ON}"
+            f"and start it again or leave out `cluster=`. {_HOW_TO_RESUME}"
         )
 
 
@@ -129,7 +134,7 @@ def _connect(scheduler: Scheduler) -> Any:
         from distributed import Client
     except ImportError:
         raise UserError(
-            "--cluster needs Dask. Install duckrabbit with its extra: pip install '.[cluster]'."
+            "`cluster=` needs Dask. Install duckrabbit with its extra: pip install '.[cluster]'."
         ) from None
     place = _address(str(scheduler)) if isinstance(scheduler, str | Path) else scheduler
     try:
@@ -163,6 +168,6 @@ def _run(work: bytes, token: str, version: str, item: bytes, seed: int) -> bytes
 
 @lru_cache(2)
 def _loaded(work: bytes, token: str) -> Work:
-    """The `token` is new for each run, whose models may have changed under the same names."""
+    """Unpickle once a run. The `token` is new for each, since files may change between runs."""
     loaded: Work = pickle.loads(work)
     return loaded

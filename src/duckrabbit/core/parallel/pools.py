@@ -1,4 +1,4 @@
-"""Who runs the shards on this machine: the calling thread, or a few others."""
+"""Running shards on this machine: on the calling thread, or on several threads at once."""
 
 import threading
 from collections.abc import Callable
@@ -24,10 +24,10 @@ class Pool(Protocol):
         """Put a shard in the queue."""
 
     def finished(self) -> list[str]:
-        """Wait a moment for results, and name the shards newly kept; or raise a shard's error."""
+        """Wait briefly, and return the names of newly stored shards. Raise a shard's error."""
 
     def close(self) -> None:
-        """Drop whatever is under way."""
+        """Cancel whatever is under way."""
 
 
 class OwnThread:

@@ -17,24 +17,26 @@ from duckrabbit.core.io.json_files import read_versioned_json, write_json
 
 FORMAT_VERSION = 1
 RUN, _LOCK = "run.json", ".lock"
-_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-_CURE = "Remove that folder to start afresh, or name another with --resume."
+_DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_CURE = "Remove that folder to start afresh, or name another with `resume=`."
 
 
 @dataclass
-class Held:
-    """Whether to `keep` the folder after a run that ends well, which the run may yet decide."""
+class ResumeFolder:
+    """Set `keep` within the block if the folder should stay after a run that ends well."""
 
     keep: bool
 
 
 @contextmanager
-def resumable(folder: Path, run: Mapping[str, Any], *, keep: bool = False) -> Iterator[Held]:
-    """Hold `folder` for one `run`, the JSON values on which its results depend.
+def resumable(
+    folder: Path, run: Mapping[str, Any], *, keep: bool = False
+) -> Iterator[ResumeFolder]:
+    """Lock `folder` as the working space of one run. `run` is all that its results depend on.
 
-    A folder that another run left, or that one is using, is refused. Write the run's output inside
-    the block: once that ends well, the folder goes, unless you `keep` it. Otherwise it stays if it
-    holds any work, and Ctrl-C and a full disk say how to go on.
+    A folder that a different run has left, or that another process is using, is refused. Write the
+    run's output inside the block. If the block ends well, the folder is removed, unless you `keep`
+    it. After an error it stays if it holds any work, and the message says how to go on.
     """
     run = json.loads(json.dumps({"format_version": FORMAT_VERSION, **run}))
     _require_same_run(folder, run)
@@ -47,23 +49,23 @@ def resumable(folder: Path, run: Mapping[str, Any], *, keep: bool = False) -> It
             if not (folder / RUN).exists():
                 with new_file(folder / RUN) as scratch:
                     write_json(scratch, run)
-            yield (held := Held(keep))
+            yield (resume_folder := ResumeFolder(keep))
         except BaseException as error:
             saved = bool(_contents(folder) - {RUN})
             if not saved:
                 _clear(folder)
-            if (plainer := _explained(error, folder if saved else None)) is not None:
-                raise plainer from None
+            if (explained := _with_way_to_resume(error, folder if saved else None)) is not None:
+                raise explained from None
             raise
-        if not held.keep:
+        if not resume_folder.keep:
             _clear(folder)
 
 
-def _explained(error: BaseException, saved: Path | None) -> BaseException | None:
+def _with_way_to_resume(error: BaseException, saved: Path | None) -> BaseException | None:
     where = f"The run is saved in {saved}. " if saved else ""
     if isinstance(error, KeyboardInterrupt) and saved and not str(error):
         return KeyboardInterrupt(f"{where}Give the same command again to go on.")
-    if isinstance(error, OSError) and error.errno in _NO_ROOM:
+    if isinstance(error, OSError) and error.errno in _DISK_FULL:
         return UserError(
             f"The disk is full ({error.strerror}). {where}"
             "Make room, and give the same command again to go on."
@@ -101,7 +103,7 @@ def _clear(folder: Path) -> None:
 
 @contextmanager
 def _locked(folder: Path) -> Iterator[None]:
-    """The system lifts the lock when its process ends, however that happens."""
+    """Hold a file lock, which the system releases when this process ends, even by a kill."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:

@@ -1,4 +1,4 @@
-"""A shard's result as bytes: JSON values, arrays and bytes, nested at will, and never a pickle."""
+"""A shard's result as a ZIP file. It may nest JSON values, arrays and bytes. Nothing is pickled."""
 
 import io
 import json
@@ -15,7 +15,7 @@ def pack(result: Any) -> bytes:
     file = io.BytesIO()
     with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
 
-        def set_aside(value: object) -> object:
+        def store_as_member(value: object) -> object:
             name = str(len(archive.filelist))
             if isinstance(value, np.generic):
                 return value.item()
@@ -28,7 +28,7 @@ def pack(result: Any) -> bytes:
                 return {_ARRAY: name}
             raise TypeError(f"A shard's result cannot hold a {type(value).__name__}.")
 
-        archive.writestr(_DOCUMENT, json.dumps(result, default=set_aside))
+        archive.writestr(_DOCUMENT, json.dumps(result, default=store_as_member))
     return file.getvalue()
 
 
@@ -37,12 +37,12 @@ def unpack(packed: bytes) -> Any:
     try:
         with zipfile.ZipFile(io.BytesIO(packed)) as archive:
 
-            def fetch(entry: dict[str, Any]) -> object:
+            def read_member(entry: dict[str, Any]) -> object:
                 if _ARRAY in entry:
                     return np.load(io.BytesIO(archive.read(entry[_ARRAY])), allow_pickle=False)
                 return archive.read(entry[_BYTES]) if _BYTES in entry else entry
 
-            return json.loads(archive.read(_DOCUMENT), object_hook=fetch)
+            return json.loads(archive.read(_DOCUMENT), object_hook=read_member)
     except MemoryError:
         raise
     except Exception as error:  # zipfile and zlib have some ten ways to say so.

@@ -1,4 +1,7 @@
-"""Long work, cut into shards that each have a seed and are each done once, here or on a cluster."""
+"""Long work, cut into independent pieces called shards, which run here or on a cluster.
+
+Each shard's result is stored as it arrives, so a run that is stopped loses only those under way.
+"""
 
 import os
 from collections import deque
@@ -45,10 +48,12 @@ def run_shards(
 class Shards:
     """Runs `work(item, seed)` on shards, and keeps each result in `folder` as it arrives.
 
-    A result is made of JSON values, NumPy arrays and bytes, and must depend on nothing but the
-    item, the seed and the settings for which `resumable` holds the folder. Without a `cluster`,
-    `threads` shards run at once. With one, `work` travels with every shard, so keep it small;
-    but a worker unpickles it once, so it can load its models in a cached property.
+    A shard is a name and an item, and its name decides its seed. A shard whose result is in the
+    folder already is not run again. A result is made of JSON values, NumPy arrays and bytes. It
+    must depend only on the item, the seed, and the settings that were given to `resumable`.
+
+    Without a `cluster`, `threads` shards run at once. With one, `work` is sent with every shard,
+    so keep it small. A worker unpickles it only once, so it can load its models on first use.
     """
 
     def __init__(
@@ -61,6 +66,7 @@ class Shards:
         threads: int = 1,
     ) -> None:
         self._folder, self._seed = folder, seed
+        self._seen, self._running = set[str](), set[str]()
         self._pool: Pool
         if cluster is not None:
             self._pool = Cluster(work, self._keep, cluster)
@@ -76,31 +82,57 @@ class Shards:
         self._pool.close()
 
     def map(self, shards: Iterable[tuple[str, Any]]) -> Iterator[Any]:
-        """Yield the result of each (name, item) in order. Items are drawn as there is room.
-
-        The name decides the seed. A shard whose result is in the folder is not run again.
-        """
-        coming, due, running = iter(shards), deque[str](), set[str]()
+        """Yield the result of each (name, item) in order. Items are drawn as there is room."""
+        coming, due = iter(shards), deque[str]()
         while True:
-            while len(running) < self._pool.room() and (shard := next(coming, None)):
-                name, item = shard
-                due.append(name)
-                if not self._has(name):
-                    self._pool.start(name, item, derive_seed(self._seed, "shard", name))
-                    running.add(name)
+            due.extend(self._start_next(coming))
             if not due:
                 return
-            if due[0] in running:
-                running.difference_update(self._pool.finished())
+            if due[0] in self._running:
+                self._running.difference_update(self._pool.finished())
             else:
-                yield unpack(self._path(due.popleft()).read_bytes())
+                yield self._result(due.popleft())
+
+    def first_result(self, shards: Iterable[tuple[str, Any]]) -> Any:
+        """Wait for the result of the first (name, item), and meanwhile start those after it.
+
+        This suits a caller that decides, after each result, which shards it still needs.
+        """
+        coming = iter(shards)
+        first, item = next(coming)
+        self._start(first, item)
+        while first in self._running:
+            self._start_next(coming)
+            self._running.difference_update(self._pool.finished())
+        # Keep the workers busy while the caller is busy with this result.
+        self._start_next(coming)
+        return self._result(first)
+
+    def _start_next(self, coming: Iterator[tuple[str, Any]]) -> list[str]:
+        """Draw and start shards until the pool has no more room, and return their names."""
+        names = []
+        while len(self._running) < self._pool.room() and (shard := next(coming, None)):
+            self._start(*shard)
+            names.append(shard[0])
+        return names
+
+    def _start(self, name: str, item: Any) -> None:
+        """Start a shard, unless it has been started, or an earlier run has stored its result."""
+        if name not in self._seen and not self._is_stored(name):
+            self._pool.start(name, item, derive_seed(self._seed, "shard", name))
+            self._running.add(name)
+        self._seen.add(name)
+
+    def _result(self, name: str) -> Any:
+        return unpack(self._path(name).read_bytes())
 
     def _path(self, name: str) -> Path:
         return self._folder / f"{name}.zip"
 
-    def _has(self, name: str) -> bool:
+    def _is_stored(self, name: str) -> bool:
+        """A result that a crash has damaged counts as missing, and is made again."""
         try:
-            unpack(self._path(name).read_bytes())
+            self._result(name)
         except (FileNotFoundError, ValueError):
             return False
         return True

@@ -1,4 +1,4 @@
-"""Which source image goes towards which target."""
+"""Sharing out a run's count among its targets, and choosing the source images for each."""
 
 from collections.abc import Mapping, Sequence
 
@@ -14,7 +14,10 @@ DEFAULT_PER_PAIR = 2
 def class_quotas(
     classes: Sequence[str], count: int | None, sources: SourceImages, patience: int, seed: int
 ) -> list[Quota]:
-    """Plan a one-target method. No image is ever aimed at a label that it already has."""
+    """Return the quotas of a method with one target.
+
+    No image is ever aimed at a label that it already has.
+    """
     if sources and sources.own and count is None:
         return _one_try_each(classes, sources, patience, seed)
     wanted = split_evenly(count or len(classes), [(label, "") for label in classes], seed)
@@ -27,11 +30,11 @@ def class_quotas(
     own = _own_labels(sources, names)
     uses, quotas = dict.fromkeys(names, 0), []
     for pair, share in wanted.items():
-        # The least used come first, so that no image is shown twice while another waits.
+        # The least used come first, so that no image is used twice while another is unused.
         usable = sorted((n for n in names if pair[0] not in own[n]), key=uses.__getitem__)
         for name in usable[:share]:
             uses[name] += 1
-        # Retries start from the far end, which the other targets reach last.
+        # Retries take images from the end of the list, which the other targets reach last.
         usable[share:] = usable[share:][::-1]
         quotas.append(Quota(pair, share, patience if usable else 0, usable))
     if not any(quota.sources for quota in quotas):
@@ -42,13 +45,16 @@ def class_quotas(
 def pair_quotas(
     pairs: Sequence[Pair], count: int | None, sources: SourceImages, patience: int, seed: int
 ) -> list[Quota]:
-    """Plan a two-target method. An image goes with pairs that hold its label, if there are any."""
+    """Return the quotas of a method with two targets.
+
+    A source image goes to the pairs that include its present label, if there are any.
+    """
     labels = sources.labels(list(sources))
     if labels and count is None:
         chosen: dict[Pair, list[str]] = {pair: [] for pair in pairs}
         for name, label in labels.items():
-            near = [pair for pair in pairs if label in pair] or pairs
-            chosen[near[int(stream(seed, "pair", name).integers(len(near)))]].append(name)
+            matching = [pair for pair in pairs if label in pair] or pairs
+            chosen[matching[int(stream(seed, "pair", name).integers(len(matching)))]].append(name)
         return _single_tries(chosen, patience)
     return [
         Quota(pair, wanted, patience, _references_for(pair, labels, seed))
@@ -83,16 +89,20 @@ def _single_tries(chosen: Mapping[Pair, list[str]], patience: int) -> list[Quota
 
 
 def _own_labels(sources: SourceImages, names: Sequence[str]) -> dict[str, set[str]]:
+    """Return, for each image, the label that the model gives it and its true label."""
     return {name: {now, sources.true_label(name)} for name, now in sources.labels(names).items()}
 
 
 def _references_for(pair: Pair, labels: Mapping[str, str], seed: int) -> list[str]:
-    near = [name for name, label in labels.items() if label in pair] or list(labels)
-    return [near[index] for index in stream(seed, "references", *pair).permutation(len(near))]
+    """Return, shuffled, the images that have one of the pair's labels, or all if none has."""
+    matching = [name for name, label in labels.items() if label in pair] or list(labels)
+    return [
+        matching[index] for index in stream(seed, "references", *pair).permutation(len(matching))
+    ]
 
 
 def _nothing_to_do(classes: Sequence[str]) -> UserError:
     return UserError(
         f"Every image already has the label {' or '.join(classes)}, so there is nothing to "
-        "change. Give other --targets or other --images."
+        "change. Give other `targets=` or other `images=`."
     )

@@ -15,17 +15,23 @@ from duckrabbit.synthesis.base.targets import Pair
 
 Floats = NDArray[np.float64]
 REALISM_THRESHOLD = 0.5
-# The columns that hold the labels which an image with no target must lose.
+# The manifest columns with the labels that an untargeted attack must move an image away from.
 OWN_LABELS = ("source_label", "true_label")
 
 
 @dataclass(frozen=True)
 class Judgement:
-    """The scores of a batch: each model's `probabilities`, and one value an image of the rest.
+    """The scores of a batch of n images, and whether each passed.
 
-    `machine_label` is the top class of the models that answer for target a, and `confidence` its
-    probability. `margin` is the probability by which an image passes its hardest test of the
-    classes. `faults` names the first test that each image failed, and is empty where it passed.
+    Attributes:
+        probabilities: For each model, (n, labels).
+        p_a: The probability of target a, (n,), or NaN where there is no such target.
+        p_b: Likewise for target b.
+        realism: The surrogate's probability that the image is real, (n,), or NaN without one.
+        machine_label: The top class of the models that answer for target a.
+        confidence: The probability of `machine_label`, (n,).
+        margin: The probability by which an image passes its hardest test of the classes, (n,).
+        faults: The first test that each image failed, or an empty text if it passed.
     """
 
     probabilities: list[Floats]
@@ -59,25 +65,31 @@ class Criterion:
         self,
         images: Images,
         pairs: Sequence[Pair],
-        shunned: Sequence[Sequence[str]],
-        each: list[Floats] | None = None,
+        own_labels: Sequence[Sequence[str]],
+        probs: list[Floats] | None = None,
     ) -> Judgement:
-        """Score 8-bit images, unless `each` model's probabilities are at hand, and test them.
+        """Score 8-bit images and test each against its pair of targets.
 
-        An image with no target passes as any class but its `shunned` ones.
+        An image with no target passes as any class but its `own_labels`. Give `probs`, each
+        model's probabilities, if they are known already.
         """
-        each = each or [model.probabilities(images) for model in self.models]
-        firsts, seconds = zip(*pairs, strict=True)
+        probs = probs or [model.probabilities(images) for model in self.models]
+        targets_a, targets_b = zip(*pairs, strict=True)
         ids = self.models[self.side_a[0]].labels.ids
-        voters = [each[m][:, self.columns(m, ids)] for m in self.side_a]
-        vote = np.mean(voters, 0)
-        p_a, p_b = self.chances(each, self.side_a, firsts), self.chances(each, self.side_b, seconds)
+        members = [probs[m][:, self.columns(m, ids)] for m in self.side_a]
+        ensemble = np.mean(members, 0)
+        p_a, p_b = (
+            self.chances(probs, self.side_a, targets_a),
+            self.chances(probs, self.side_b, targets_b),
+        )
         if self.side_b:
             both = [p_a, p_b] if self.every_model else [p_a.mean(0)[None], p_b.mean(0)[None]]
             margin = np.concatenate(both).min(0) - self.threshold
         else:
-            judges = voters if self.every_model else [vote]
-            margin = np.min([self._lead(table, firsts, shunned) for table in judges], 0)
+            tested = members if self.every_model else [ensemble]
+            margin = np.min(
+                [self._top_class_margin(table, targets_a, own_labels) for table in tested], 0
+            )
         realism = np.full(len(images), np.nan)
         faults = np.full(len(images), "", object)
         if self.one_stroke:
@@ -86,13 +98,13 @@ class Criterion:
             realism = self.surrogate.probabilities(images)[:, 1]
             faults[~(realism > REALISM_THRESHOLD)] = "realism"
         faults[~(margin > 0)] = "confidence"
-        top = [ids[index] for index in vote.argmax(1)]
+        top = [ids[index] for index in ensemble.argmax(1)]
         return Judgement(
-            each, p_a.mean(0), p_b.mean(0), realism, top, vote.max(1), margin, list(faults)
+            probs, p_a.mean(0), p_b.mean(0), realism, top, ensemble.max(1), margin, list(faults)
         )
 
     def columns(self, model: int, labels: Sequence[str]) -> list[int]:
-        """Return where each label id stands in one model's output."""
+        """Return the index of each label id among the outputs of model number `model`."""
         place = {label: index for index, label in enumerate(self.models[model].labels.ids)}
         return [place[label] for label in labels]
 
@@ -108,22 +120,22 @@ class Criterion:
         }
 
     def chances(
-        self, each: Sequence[Floats], side: Sequence[int], targets: Sequence[str]
+        self, probs: Sequence[Floats], side: Sequence[int], targets: Sequence[str]
     ) -> Floats:
-        """Return (models, images): the probability of each image's target, or NaN for none."""
+        """Return the probability of each image's target, (models of the side, n); NaN for none."""
         found = np.full((max(len(side), 1), len(targets)), np.nan)
         rows = [row for row, target in enumerate(targets) if target]
         for place, m in enumerate(side):
-            found[place, rows] = each[m][rows, self.columns(m, [targets[row] for row in rows])]
+            found[place, rows] = probs[m][rows, self.columns(m, [targets[row] for row in rows])]
         return found
 
-    def _lead(
-        self, table: Floats, targets: Sequence[str], shunned: Sequence[Sequence[str]]
+    def _top_class_margin(
+        self, table: Floats, targets: Sequence[str], own_labels: Sequence[Sequence[str]]
     ) -> Floats:
         """Return by how much the best wanted class beats both the threshold and the other ones."""
         ids = np.array(self.models[self.side_a[0]].labels.ids)
-        aim, avoid = np.array(targets)[:, None], np.array(shunned)[:, :, None]
-        wanted = np.where(aim != "", ids == aim, (ids != avoid).all(1))
+        target, avoided = np.array(targets)[:, None], np.array(own_labels)[:, :, None]
+        wanted = np.where(target != "", ids == target, (ids != avoided).all(1))
         rival = np.where(wanted, 0, table).max(1)
-        lead: Floats = np.where(wanted, table, 0).max(1) - np.maximum(rival, self.threshold)
-        return lead
+        margin: Floats = np.where(wanted, table, 0).max(1) - np.maximum(rival, self.threshold)
+        return margin

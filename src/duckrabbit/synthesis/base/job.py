@@ -1,4 +1,4 @@
-"""What a method is given."""
+"""What a method is given: the models, the source images and the settings of one run."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,26 +15,37 @@ from duckrabbit.models.base.classifier import Classifier, to_pixels
 from duckrabbit.models.base.device import CPU
 from duckrabbit.models.base.ensemble import as_ensemble
 from duckrabbit.models.load import Model
+from duckrabbit.models.load_prior import PriorLike
 from duckrabbit.synthesis.base.quota import Attempt
 from duckrabbit.synthesis.base.settings import Settings
 from duckrabbit.synthesis.base.source_images import SourceImages
 
 S = TypeVar("S", bound=Settings)
+AUTO = "auto"
+"""As a prior or a surrogate: the bundled one for digit models, and none for others."""
 
 
 @dataclass(frozen=True)
 class Job(Generic[S]):
-    """One run: its loaded and frozen `models`, and the user's `sources`, which may be none.
+    """One run of a method, which finds it in `self.job`.
 
-    The models compute on `device`, but take and return tensors on the CPU. `resume` is a folder
-    for the checkpoints of a method that is not cut into shards. It exists by the time that the
-    method is asked to `prepare`.
+    Attributes:
+        settings: The method's settings.
+        models: The loaded models. They compute on `device`, but take and
+            return tensors on the CPU, so a method need know nothing of devices.
+        sources: The images to start from, by name. There may be none.
+        prior: As `synthesize` was given it.
+        surrogate: Likewise.
+        seed: The run's seed. In `propose`, use each attempt's own instead.
+        resume: A folder for the checkpoints of a method that is not cut into shards.
+        progress: Call it with a task's name, the units done and the units in all.
+        device: Where the models compute.
     """
 
     settings: S
     models: Sequence[Classifier]
     sources: SourceImages
-    prior: str | Path | None
+    prior: "PriorLike | None"
     surrogate: Model | None
     seed: int
     resume: Path
@@ -43,18 +54,18 @@ class Job(Generic[S]):
 
     @property
     def shape(self) -> tuple[int, ...]:
-        """That of the set's images, (channels, height, width), from the prior or first model."""
+        """The (channels, height, width) of the set's images: the prior's, or the first model's."""
         return self.sources.shape
 
     @cached_property
     def model(self) -> Classifier:
-        """The one model, or the vote of several."""
+        """The one model or, if there are several, the ensemble that averages them."""
         return as_ensemble(self.models)
 
     def target_columns(self, attempts: Sequence[Attempt]) -> Tensor:
-        """Return where each attempt's target stands in the output of `model`, (n,)."""
+        """Return the index of each attempt's target among the logits of `model`, (n,)."""
         return torch.tensor([self.model.labels.ids.index(attempt.target) for attempt in attempts])
 
     def source_pixels(self, attempts: Sequence[Attempt]) -> Tensor:
-        """Return each attempt's source image, (n, *shape) in [0, 1]."""
+        """Return each attempt's source image, (n, channels, height, width) in [0, 1]."""
         return to_pixels(np.stack([self.sources[str(attempt.source)] for attempt in attempts]))

@@ -1,67 +1,88 @@
-"""What a method is: a class that proposes images. The verifier alone accepts them."""
+"""The base class of every method. A method proposes images; only the verifier accepts them."""
 
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, ClassVar, Generic, Literal
-
-from torch import Tensor
+from collections.abc import Sequence
+from typing import Any, ClassVar, Generic, Literal, get_args
 
 from duckrabbit.stimuli.images import Images
 from duckrabbit.stimuli.stimulus_set import StimulusSet
-from duckrabbit.synthesis.base.allocation import class_quotas
+from duckrabbit.synthesis.base.allocation import class_quotas, pair_quotas
 from duckrabbit.synthesis.base.criterion import Criterion
+from duckrabbit.synthesis.base.goals import PAIR_GOALS
 from duckrabbit.synthesis.base.job import Job, S
+from duckrabbit.synthesis.base.proposal import Proposal as Proposal
+from duckrabbit.synthesis.base.proposal import ProposedImage as ProposedImage
 from duckrabbit.synthesis.base.quota import Attempt, Quota
 from duckrabbit.synthesis.base.settings import Settings
-from duckrabbit.synthesis.base.targets import Targets, resolve_classes
-
-
-@dataclass(frozen=True)
-class ProposedImage:
-    """One image, (channels, height, width) in [0, 1], and further `columns` of its manifest row.
-
-    One whose `variant` is `control` or `original` is scored and kept, but need not pass.
-    """
-
-    pixels: Tensor
-    columns: Mapping[str, object] = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
-class Proposal:
-    """The answer to one attempt: `pictures` that stand or fall together, and count as one.
-
-    If they stand, `files` are written to the set's `files/NAME`. A `fault` names why the method
-    itself gave the attempt up; it then needs no pictures. Either way, each of the `records` joins
-    the list of that name in set.json.
-    """
-
-    images: Sequence[ProposedImage] = ()
-    files: Mapping[str, bytes] = field(default_factory=dict)
-    failure: str = ""
-    records: Mapping[str, object] = field(default_factory=dict)
+from duckrabbit.synthesis.base.targets import Targets, resolve_classes, resolve_pairs
 
 
 class Method(ABC, Generic[S]):
-    """A method that aims each image at one class. Only `propose` must be written.
+    """A way of making images. Subclass it, write `propose`, and pass the class to `synthesize`.
 
-    `images` says whether it takes `--images`; where they are required, a digit model can do with
-    MNIST's. Up to `spare_attempts` are made at once even if fewer are needed, for a method whose
-    small batches take as long.
+    Targets, counts, verification, near-copies, resuming, devices and clusters then work as for
+    the built-in methods. To give it settings of its own, derive from `Method[YourSettings]`.
 
-    Attempts come `in_shards` of at most `batch_size`. So `propose` runs on several threads at once,
-    or on a worker that has built the method anew, and must neither rely on `plan` nor leave
-    anything behind. A method that cannot work so does its work in `prepare`, and keeps its own
-    checkpoints in `job.resume`.
+    Args:
+        job: The run's models, source images and seed. `synthesize` passes it.
+
+    Attributes:
+        job: As above.
+        settings: The run's `Settings`.
+        name: The method's name in the manifest. The default is the class's, in snake case.
+        goal: What an image must score. With `"one_class"`, its target is the top class. With
+            `"boundary"`, the models give both of its targets over 0.4. With `"controversial"`,
+            each of two models gives its own target over 0.9.
+        images: Whether it takes source images: `"never"`, `"optional"` or `"required"`. Where
+            they are required, a digit model that is given none gets MNIST's.
+        needs_gradients: Whether to refuse a model through which no gradient passes.
+        default_models: The models to use if none is given.
+
+    Example:
+        >>> import numpy as np, duckrabbit as dr
+        >>> class BestOfMany(dr.Method):
+        ...     needs_gradients = False
+        ...
+        ...     def propose(self, attempts):
+        ...         return [self.best_noise(attempt) for attempt in attempts]
+        ...
+        ...     def best_noise(self, attempt):
+        ...         noise = np.random.default_rng(attempt.seed).random((200, *self.job.shape)) ** 8
+        ...         column = self.job.model.labels.ids.index(attempt.target)
+        ...         best = self.job.model.probabilities(noise)[:, column].argmax()
+        ...         return dr.Proposal(noise[best])
+        >>> made = dr.synthesize(BestOfMany, models="digits/logistic", targets="3,5")
+        >>> made.manifest[["method", "machine_label"]].to_numpy().tolist()
+        [['best_of_many', '3'], ['best_of_many', '5']]
     """
 
-    needs_gradients: ClassVar[bool] = True
+    name: str
+    goal: ClassVar[Literal["one_class", "boundary", "controversial"]] = "one_class"
     images: ClassVar[Literal["never", "optional", "required"]] = "never"
-    in_shards: ClassVar[bool] = True
-    spare_attempts: int = 0
-    takes_prior: ClassVar[bool] = False
+    needs_gradients: ClassVar[bool] = True
     default_models: ClassVar[tuple[str, ...]] = ()
+
+    # The rest of the attributes serve the built-in methods, and are not public.
+    settings_class: ClassVar[type[Settings]] = Settings
+    # Whether it takes a prior, and with it a realism surrogate.
+    takes_prior: ClassVar[bool] = False
+    # False for a method whose attempts depend on each other. It then runs on the calling thread,
+    # does its work in `prepare`, and keeps its own checkpoints in `job.resume`.
+    in_shards: ClassVar[bool] = True
+    # Attempts that are made at once even if fewer are needed, where a small batch takes as long.
+    spare_attempts: int = 0
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        if "name" not in vars(cls):
+            words = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", cls.__name__.removesuffix("Method"))
+            cls.name = words.lower() or "method"
+        # Take the settings from the brackets of `Method[NoiseSettings]`.
+        for base in vars(cls).get("__orig_bases__", ()):
+            for argument in get_args(base):
+                if isinstance(argument, type) and issubclass(argument, Settings):
+                    cls.settings_class = argument
 
     def __init__(self, job: Job[S]) -> None:
         self.job, self.settings = job, job.settings
@@ -70,42 +91,35 @@ class Method(ABC, Generic[S]):
 
     @abstractmethod
     def propose(self, attempts: Sequence[Attempt]) -> Sequence[Proposal]:
-        """Return one proposal for each attempt, in order, drawing only on the attempt's seed."""
+        """Return one `Proposal` for each attempt, in order.
 
-    def prepare(self, wanted: Mapping[str, int]) -> None:
-        """Do the work that is not `in_shards`, knowing how many stimuli each target is to get."""
-        return
+        It runs on several threads at once, or on a cluster's worker that has built the method
+        anew. So it must not change `self`, and must draw random numbers only from each attempt's
+        seed.
+
+        Args:
+            attempts: A batch of at most `settings.batch_size`.
+        """
 
     def check(self, attempt: Attempt, saved: Images) -> str:
-        """Name a fault of a proposal's pictures as read back from disk, (n, ...), if any."""
+        """Test a proposal further. Return why it is rejected, or an empty text to let it pass.
+
+        Args:
+            attempt: The attempt that the proposal answers.
+            saved: Its images as they were read back from their files: uint8, (n, height, width)
+                or (n, height, width, 3).
+        """
         return ""
 
-    def info(self) -> dict[str, Any]:
-        """Return further entries of set.json. With shards, a resumed run must have the same."""
-        return {}
-
-    @classmethod
-    def audit(cls, stimuli: StimulusSet) -> list[str]:
-        """Return, for `stimuli verify`, where a finished set breaks the method's own promises."""
-        return []
-
-    def criterion(self) -> Criterion:
-        """Return what a saved image must score."""
-        everyone = list(range(len(self.job.models)))
-        threshold = self.settings.threshold or 0.0
-        return Criterion(
-            self.job.models, everyone, [], threshold, every_model=self.settings.every_model
-        )
-
-    def plan(self, targets: Targets | None, count: int | None) -> list[Quota]:
-        """Decide how many stimuli each target gets, and from which source images."""
-        job = self.job
-        classes = resolve_classes(targets, job.model)
-        return class_quotas(classes, count, job.sources, self.patience, job.seed)
-
     def columns(self, attempt: Attempt) -> dict[str, object]:
-        """Return what the manifest says of every picture of an attempt, unless the picture does."""
+        """Return the manifest's columns for every image of an attempt. By default, its source.
+
+        Args:
+            attempt: The attempt whose images are being verified.
+        """
         name, sources = attempt.source, self.job.sources
+        if self.goal != "one_class":
+            return {"reference": name}
         if name is None:
             return {"variant": "adversarial"}
         return {
@@ -114,3 +128,51 @@ class Method(ABC, Generic[S]):
             "source_label": sources.label(name),
             "true_label": sources.true_label(name),
         }
+
+    def info(self) -> dict[str, Any]:
+        """Return further entries of set.json, as JSON values. A resumed run must have the same."""
+        return {}
+
+    @classmethod
+    def audit(cls, stimuli: StimulusSet) -> list[str]:
+        """Return each way in which a finished set breaks the method's own rules, for `verify_set`.
+
+        Args:
+            stimuli: A set that this method made.
+        """
+        return []
+
+    def plan(self, targets: Targets | None, count: int | None) -> list[Quota]:
+        """Decide how many stimuli each target gets, and from which source images.
+
+        Args:
+            targets: As `synthesize` was given them.
+            count: Likewise.
+        """
+        job = self.job
+        if self.goal == "one_class":
+            classes = resolve_classes(targets, job.model)
+            return class_quotas(classes, count, job.sources, self.patience, job.seed)
+        goal = PAIR_GOALS[self.goal]
+        first, second = (job.models[side[0]] for side in goal.sides(job.models))
+        pairs = resolve_pairs(
+            targets, first, second, ordered=goal.ordered, count=count, seed=job.seed
+        )
+        return pair_quotas(pairs, count, job.sources, self.patience, job.seed)
+
+    def prepare(self) -> None:
+        """Do the work that is not `in_shards`. This is called once, after `plan`."""
+        return
+
+    def criterion(self) -> Criterion:
+        """Return what a saved image must score in order to be accepted."""
+        models, threshold, every = (
+            self.job.models,
+            self.settings.threshold,
+            self.settings.every_model,
+        )
+        if self.goal == "one_class":
+            return Criterion(models, range(len(models)), [], threshold or 0.0, every_model=every)
+        goal = PAIR_GOALS[self.goal]
+        threshold = goal.reachable(threshold or goal.threshold)
+        return Criterion(models, *goal.sides(models), threshold, every_model=every)

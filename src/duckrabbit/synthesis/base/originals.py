@@ -1,4 +1,4 @@
-"""The unchanged images that a set keeps, against which a method's budget can be checked later."""
+"""A set keeps the original of each changed image, so that the change can be checked later."""
 
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -12,7 +12,7 @@ from duckrabbit.synthesis.methods.search import png_bytes
 
 
 def keep_original(original: Images) -> tuple[dict[str, object], dict[str, bytes]]:
-    """Return the column and the file that keep an original beside its stimuli."""
+    """Return the manifest column and the file with which a proposal keeps its original."""
     name = f"originals/{image_id(original)}.png"
     return {"original_file": f"{FILES}/{name}"}, {name: png_bytes(original)}
 
@@ -22,14 +22,14 @@ def changed_mask(image: Images, original: Images) -> NDArray[np.bool_]:
     return np.asarray(np.atleast_3d(image != original).any(2))
 
 
-def over_budget(stimuli: StimulusSet, holds: Callable[[Images, Images], bool]) -> list[str]:
-    """Name each stimulus for which `holds(image, original)` is false."""
+def over_budget(stimuli: StimulusSet, within_budget: Callable[[Images, Images], bool]) -> list[str]:
+    """Return a message for each stimulus for which `within_budget(image, original)` is false."""
 
     def passes(row: Mapping[Any, Any]) -> bool:
         if row["original_file"] not in stimuli.info["files"]:
             return False
         image, original = (read_png(stimuli.folder / row[c]) for c in ("file", "original_file"))
-        return image.shape == original.shape and holds(image, original)
+        return image.shape == original.shape and within_budget(image, original)
 
     return [
         f"{row['file']} is further from its original than the budget allows"

@@ -1,4 +1,4 @@
-"""The book-keeping that fills each target and gives up on a hopeless one."""
+"""How many stimuli each target still needs, and the attempts that are made to get them."""
 
 import math
 from collections import Counter
@@ -10,64 +10,92 @@ from typing import Any
 from duckrabbit.core.seeds import derive_seed
 from duckrabbit.synthesis.base.targets import Pair
 
-# Each acceptance earns a pair this many more attempts in one round.
-_GROWTH = 8
+# Each accepted stimulus allows its target this many more attempts in one pass.
+_ATTEMPTS_EARNED = 8
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """One try at one stimulus.
+
+    Attributes:
+        targets: The label ids a and b. For a method with one target, b is empty.
+        seed: The seed of all the random numbers that this attempt may draw.
+        source: The name of the image to start from, or None.
+        number: How many attempts at the same targets came before it.
+        quota: The index of the run's quota that it counts towards.
+    """
+
+    targets: Pair
+    seed: int
+    source: str | None
+    number: int
+    quota: int
+
+    @property
+    def target(self) -> str:
+        """The label id to aim at; of a pair, the first."""
+        return self.targets[0]
 
 
 @dataclass
 class Quota:
-    """One target's or pair's account. It closes when full, or after `patience` rejections in a row.
+    """The stimuli that are `wanted` of one class or one pair, and the verdicts so far.
 
-    With `one_try`, each of the `wanted` stimuli gets a single attempt instead. Attempts take
-    turns with the `sources`, the names of the images that they start from.
+    It is open until it is full, or until `patience` attempts in a row have been rejected. With
+    `one_try`, each wanted stimulus gets a single attempt instead. Attempts start from the images
+    named in `sources`, in turn.
     """
 
-    pair: Pair
+    targets: Pair
     wanted: int
     patience: int
     sources: Sequence[str] = ()
     one_try: bool = False
+    planned: int = 0
     accepted: int = 0
     failures: Counter[str] = field(default_factory=Counter)
-    issued: int = 0
-    streak: int = 0
+    failures_in_a_row: int = 0
 
     @property
     def attempts(self) -> int:
+        """The attempts that have had a verdict."""
         return self.accepted + self.failures.total()
 
     @property
     def open(self) -> bool:
+        """Whether further attempts are needed."""
         if self.one_try:
             return self.attempts < self.wanted
-        return self.accepted < self.wanted and self.streak < self.patience
+        return self.accepted < self.wanted and self.failures_in_a_row < self.patience
 
-    def record(self, fault: str) -> None:
-        """Book one verdict; an empty `fault` is an acceptance."""
-        if fault:
-            self.failures[fault] += 1
-            self.streak += 1
+    def record(self, failure: str) -> None:
+        """Count one verdict: the cause of a rejection, or an empty text for an acceptance."""
+        if failure:
+            self.failures[failure] += 1
+            self.failures_in_a_row += 1
         else:
             self.accepted += 1
-            self.streak = 0
+            self.failures_in_a_row = 0
 
-    def worth_trying(self, at_least: int, most_for_each: int) -> int:
-        """Estimate how many more attempts fill this pair, from its acceptance rate so far.
+    def attempts_needed(self, at_least: int, most_per_stimulus: int) -> int:
+        """Estimate, from the acceptance rate so far, how many more attempts will fill the quota.
 
-        Until it has had acceptances, it gets no more than it would take to give it up.
+        A target without successes gets no more than it would take to give it up.
         """
         if self.one_try:
             return self.wanted - self.attempts
         rate = (self.accepted + 1) / (self.attempts + 1)
-        # Rounded down: a spare image is wasted, while a missing one just joins the next batch.
-        needed = int((self.wanted - self.accepted) * min(1 / rate, most_for_each))
-        return min(max(needed, at_least), self.patience - self.streak + _GROWTH * self.accepted)
+        # Rounded down: a spare image is wasted, while a missing one just joins the next pass.
+        needed = int((self.wanted - self.accepted) * min(1 / rate, most_per_stimulus))
+        allowed = self.patience - self.failures_in_a_row + _ATTEMPTS_EARNED * self.accepted
+        return min(max(needed, at_least), allowed)
 
     def summary(self) -> dict[str, Any]:
-        """Return this pair's entry in set.json."""
+        """Return this quota's entry under `targets` in set.json."""
         return {
-            "target_a": self.pair[0],
-            "target_b": self.pair[1],
+            "target_a": self.targets[0],
+            "target_b": self.targets[1],
             "wanted": self.wanted,
             "accepted": self.accepted,
             "attempts": self.attempts,
@@ -75,36 +103,26 @@ class Quota:
         }
 
 
-@dataclass(frozen=True)
-class Attempt:
-    """One try at one stimulus: the `number`-th for its target, counting from 0."""
-
-    quota: Quota
-    seed: int
-    source: str | None
-    number: int
-
-    @property
-    def target(self) -> str:
-        """The label id to aim at; of a pair, the first."""
-        return self.quota.pair[0]
-
-
 def next_attempts(
     quotas: Sequence[Quota], size: int, seed: int, spare: int, batch: int | None = None
 ) -> list[Attempt]:
-    """Return up to `size` attempts from the open pairs in turn, the least tried first.
+    """Plan up to `size` attempts, taking the open quotas in turn, the least tried first.
 
-    Up to `spare` attempts are issued even if fewer would do. A missing stimulus gets at most one
-    `batch` of them, so a method that makes one costly thing at a time makes none too many.
+    At least `spare` attempts are planned even if fewer would do. One missing stimulus gets at most
+    one `batch` of attempts, so a method that makes one costly thing at a time makes none too many.
     """
-    waiting = sorted((quota for quota in quotas if quota.open), key=lambda quota: quota.issued)
-    share = math.ceil(spare / max(1, len(waiting)))
-    turns = zip_longest(*([q] * min(size, q.worth_trying(share, batch or size)) for q in waiting))
+    waiting = [index for index, quota in enumerate(quotas) if quota.open]
+    waiting.sort(key=lambda index: quotas[index].planned)
+    at_least = math.ceil(spare / max(1, len(waiting)))
+    turns = zip_longest(
+        *([i] * min(size, quotas[i].attempts_needed(at_least, batch or size)) for i in waiting)
+    )
     attempts = []
-    for quota in islice(filter(None, chain.from_iterable(turns)), size):
-        names, number = quota.sources, quota.issued
+    for index in islice((i for i in chain.from_iterable(turns) if i is not None), size):
+        quota = quotas[index]
+        number, names = quota.planned, quota.sources
         source = names[number % len(names)] if names else None
-        attempts.append(Attempt(quota, derive_seed(seed, *quota.pair, number), source, number))
-        quota.issued += 1
+        own_seed = derive_seed(seed, *quota.targets, number)
+        attempts.append(Attempt(quota.targets, own_seed, source, number, index))
+        quota.planned += 1
     return attempts

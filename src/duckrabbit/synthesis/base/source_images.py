@@ -17,7 +17,11 @@ _AT_ONCE = 64
 
 
 class SourceImages(Mapping[str, Images]):
-    """Images by name, read in `shape`, by default the model's, and scored only when needed."""
+    """8-bit images by name. Each is read, and scored by `model`, only when it is needed.
+
+    `shape` is their (channels, height, width), by default the model's. `own` is true for the
+    user's images, and false for the MNIST digits that stand in for them.
+    """
 
     def __init__(
         self,
@@ -40,7 +44,7 @@ class SourceImages(Mapping[str, Images]):
     def in_folder(
         cls, folder: Path, model: Classifier, shape: tuple[int, ...] | None = None
     ) -> Self:
-        """The user's `own` images, named by their path in the folder."""
+        """The user's images, named by their path in the folder."""
         names = list_images(folder)
         for name in names:
             require_image(folder / name)
@@ -49,7 +53,7 @@ class SourceImages(Mapping[str, Images]):
 
     @classmethod
     def of_digits(cls, model: Classifier) -> Self:
-        """The MNIST digits that come with mlxtend, named `mnist/CLASS/ROW`."""
+        """The sample of MNIST digits, named `mnist/CLASS/ROW`."""
         sample = sample_digits()
         rows = {f"mnist/{label}/{row}": row for row, label in enumerate(sample.classes)}
         return cls(list(rows), lambda name: sample.images[rows[name]], model, own=False)
@@ -67,7 +71,7 @@ class SourceImages(Mapping[str, Images]):
         return name in self._names
 
     def labels(self, names: Sequence[str]) -> dict[str, str]:
-        """Return the label id that the model gives each of these images as it is."""
+        """Return the label id that the model gives each of these images, unchanged."""
         new = [name for name in dict.fromkeys(names) if name not in self._labels]
         for start in range(0, len(new), _AT_ONCE):
             part = new[start : start + _AT_ONCE]
@@ -76,9 +80,9 @@ class SourceImages(Mapping[str, Images]):
         return {name: self._labels[name] for name in names}
 
     def label(self, name: str) -> str:
-        """Return the label id that the model gives one image as it is."""
+        """Return the label id that the model gives one image, unchanged."""
         return self.labels([name])[name]
 
     def true_label(self, name: str) -> str:
-        """Return the class that the image's folder is named after, or nothing."""
+        """Return the class that the image's folder is named after, or an empty text."""
         return label_of_folder(name, self._model.labels)

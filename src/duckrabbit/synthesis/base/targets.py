@@ -1,6 +1,6 @@
 """Which classes or pairs to aim at, and how many stimuli each gets."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import combinations, pairwise, permutations
 
 from duckrabbit.core.errors import UserError
@@ -9,7 +9,7 @@ from duckrabbit.models.base.class_names import resolve_class
 from duckrabbit.models.base.classifier import Classifier
 
 Pair = tuple[str, str]
-Targets = str | Sequence[object]
+Targets = str | int | Iterable[object]
 MOST_DEFAULT_CLASSES = 50
 
 
@@ -41,24 +41,24 @@ def resolve_pairs(
 ) -> list[Pair]:
     """Turn `3:5,4:9`, or `3,5,8` for every pair among those classes, into pairs of label ids.
 
-    With no targets, take every pair that the models share, or of very many, a seeded `count`.
-    `ordered` tells 3:5 from 5:3.
+    With no targets, take every pair of the classes that the models share. If those are very many,
+    draw `count` pairs at random. `ordered` says whether 3:5 differs from 5:3.
     """
-    every = permutations if ordered else combinations
+    all_pairs = permutations if ordered else combinations
     if targets is None:
         shared = [label for label in first.labels.ids if label in second.labels.ids]
         if count and len(shared) > MOST_DEFAULT_CLASSES:
-            pairs = list(every(shared, 2)) if len(shared) <= 1000 else list(pairwise(shared))
+            pairs = list(all_pairs(shared, 2)) if len(shared) <= 1000 else list(pairwise(shared))
             return [pairs[n] for n in sorted(stream(seed, "pairs").permutation(len(pairs))[:count])]
         if not 2 <= len(shared) <= MOST_DEFAULT_CLASSES:
             raise UserError(
                 f"The models have {len(shared)} classes in common, so there is no default set of "
-                "pairs. Name them with --targets, such as 3:5,4:9, or give a --count."
+                'pairs. Name them, as in `targets="3:5,4:9"`, or give `count=`.'
             )
-        return list(every(shared, 2))
+        return list(all_pairs(shared, 2))
     items = _split(targets)
     if len(items) > 1 and all(len(item) == 1 for item in items):
-        items = [(a, b) for (a,), (b,) in every(items, 2)]
+        items = [(a, b) for (a,), (b,) in all_pairs(items, 2)]
     pairs = []
     for item in items:
         if len(item) != 2 or not all(item):
@@ -84,12 +84,15 @@ def resolve_pairs(
 def split_evenly(count: int, pairs: Sequence[Pair], seed: int) -> dict[Pair, int]:
     """Share `count` out evenly. The seed picks who gets the remainder, so no class is favoured."""
     each, remainder = divmod(count, len(pairs))
-    lucky = set(stream(seed, "remainder").permutation(len(pairs))[:remainder])
-    shares = {pair: each + (index in lucky) for index, pair in enumerate(pairs)}
+    with_extra = set(stream(seed, "remainder").permutation(len(pairs))[:remainder])
+    shares = {pair: each + (index in with_extra) for index, pair in enumerate(pairs)}
     return {pair: share for pair, share in shares.items() if share}
 
 
 def _split(targets: Targets) -> list[tuple[str, ...]]:
-    items = targets.split(",") if isinstance(targets, str) else targets
+    """Return each target as a tuple of one or two class names."""
+    if isinstance(targets, str) or not isinstance(targets, Iterable):
+        targets = str(targets).split(",")
+    items = [item.tolist() if hasattr(item, "tolist") else item for item in targets]
     parts = [item if isinstance(item, tuple | list) else str(item).split(":") for item in items]
     return [tuple(str(part).strip() for part in item) for item in parts] or [("",)]

@@ -1,51 +1,71 @@
-"""Which images lie too near to one that is accepted already."""
+"""Finding the images that lie too near to one that has been kept already."""
 
 import math
 from collections.abc import Sequence
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
 from duckrabbit.stimuli.images import Images
 
-_GREY, _VALUES_AT_ONCE = 128, 1_000_000
+_MID_GREY, _VALUES_AT_ONCE = 128, 1_000_000
 
 
-class NearCopies:
-    """Holds up to `most` images of `shape`, and finds those within an RMS `distance`, 0 to 1.
+class NearDuplicates:
+    """Holds up to `capacity` 8-bit images of `shape`.
 
-    Its sums are of whole numbers and exact, so no verdict depends on the order of their terms.
+    `image in self` is true if a held image lies within the RMS pixel `distance`, where black to
+    white is 1. All sums are of whole numbers and exact, so no answer depends on their order.
     """
 
-    def __init__(self, distance: float, most: int, shape: Sequence[int]) -> None:
+    def __init__(self, distance: float, capacity: int, shape: Sequence[int]) -> None:
         size = math.prod(shape) if distance else 0
-        self._exact = torch.float32 if size * _GREY**2 <= 2**24 else torch.float64
-        self._limit = size * (255 * distance) ** 2
-        # Room for all at once: an array that grew would fragment the heap.
-        self._kept, self._count = torch.empty((most, size), dtype=torch.int8), 0
-        self._squares = torch.empty(most, dtype=torch.float64)
+        # float32 holds whole numbers exactly up to 2**24.
+        self._exact = torch.float32 if size * _MID_GREY**2 <= 2**24 else torch.float64
+        self._squared_limit = size * (255 * distance) ** 2
+        # Room for all at once, since an array that kept growing would fragment the heap.
+        self._images, self._count = torch.empty((capacity, size), dtype=torch.int8), 0
+        self._squared_norms = torch.empty(capacity, dtype=torch.float64)
+        # The answers of `compare`, which hold for the first `_compared_count` images.
+        self._compared: dict[bytes, bool] = {}
+        self._compared_count = 0
 
     def add(self, image: Images) -> None:
-        values = self._flat(image[None])[0]
-        self._kept[self._count], self._squares[self._count] = values, values @ values
+        """Hold one more image."""
+        values = self._centred([image])[0]
+        self._images[self._count], self._squared_norms[self._count] = values, values @ values
         self._count += 1
 
-    def among(self, images: Images) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
-        """Say which images are near one that is held, (n,), and which near each other, (n, n)."""
-        values = self._flat(images)
-        squares, near = (values**2).sum(1).double(), torch.zeros(len(images), dtype=torch.bool)
+    def compare(self, images: Sequence[Images]) -> None:
+        """Compare a batch with all held images in a few matrix products, and note the answers.
 
-        def within(others: Tensor, their_squares: Tensor) -> Tensor:
-            products = (values @ others.to(self._exact).T).double()
-            return squares[:, None] + their_squares - 2 * products < self._limit
+        For these images, `in` then need only look at the ones that were added since.
+        """
+        if images and self._squared_limit:
+            near = self._near_any(images, first=0).tolist()
+            self._compared = dict(zip((image.tobytes() for image in images), near, strict=True))
+            self._compared_count = self._count
 
-        step = max(1, _VALUES_AT_ONCE // max(1, values.shape[1]))
-        for start in range(0, self._count if self._limit else 0, step):
-            rows = slice(start, min(start + step, self._count))
-            near |= within(self._kept[rows], self._squares[rows]).any(1)
-        return near.numpy(), within(values, squares).numpy()
+    def __contains__(self, image: Images) -> bool:
+        if not self._squared_limit:
+            return False
+        known = self._compared.get(image.tobytes())
+        return known or bool(self._near_any([image], 0 if known is None else self._compared_count))
 
-    def _flat(self, images: Images) -> Tensor:
-        return torch.tensor(images).flatten(1)[:, : self._kept.shape[1]].to(self._exact) - _GREY
+    def _near_any(self, images: Sequence[Images], first: int) -> Tensor:
+        """Say of each image whether it is near any held image from number `first` on."""
+        values = self._centred(images)
+        norms, near = (values**2).sum(1).double(), torch.zeros(len(images), dtype=torch.bool)
+        step = max(1, _VALUES_AT_ONCE // values.shape[1])
+        for start in range(first, self._count, step):
+            held = slice(start, min(start + step, self._count))
+            products = (values @ self._images[held].to(self._exact).T).double()
+            squared_distances = norms[:, None] + self._squared_norms[held] - 2 * products
+            near |= (squared_distances < self._squared_limit).any(1)
+        return near
+
+    def _centred(self, images: Sequence[Images]) -> Tensor:
+        """Flatten images, and shift them to −128 to 127, the range of int8."""
+        flat = torch.from_numpy(np.stack(images)).flatten(1)[:, : self._images.shape[1]]
+        return flat.to(self._exact) - _MID_GREY

@@ -1,68 +1,92 @@
-"""A run as it was asked for, from which this process or a cluster's worker builds the method."""
+"""A run as it was asked for. This process, or a cluster's worker, builds the method from it."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from duckrabbit.core.errors import UserError
 from duckrabbit.core.progress import Progress, silent
 from duckrabbit.core.provenance import short_hash
+from duckrabbit.datasets.mnist import DIGITS
 from duckrabbit.models import load
+from duckrabbit.models.base.classifier import Classifier
+from duckrabbit.models.base.ensemble import as_ensemble
 from duckrabbit.models.base.label_map import GroupedClassifier, LabelMap
+from duckrabbit.models.base.validate import require_gradients
 from duckrabbit.models.device_wrapper import models_on_device
-from duckrabbit.models.load import model_source
+from duckrabbit.models.load_prior import PriorLike, prior_shape
+from duckrabbit.stimuli.convert import usual_shape
 from duckrabbit.synthesis.base.cpu import torch_threads
-from duckrabbit.synthesis.base.job import Job
+from duckrabbit.synthesis.base.job import AUTO, Job
 from duckrabbit.synthesis.base.method import Method
 from duckrabbit.synthesis.base.settings import Settings
-from duckrabbit.synthesis.engine.load_inputs import AUTO, load_inputs
-from duckrabbit.synthesis.methods.registry import method_class
+from duckrabbit.synthesis.base.source_images import SourceImages
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Request:
     """The arguments of `synthesize` on which a method's proposals depend."""
 
-    method: str
+    name: str
+    method: type[Method[Any]]
     models: list[load.Model]
     labels: str | Path | LabelMap | None
     images: Path | None
-    prior: str | Path | None
+    prior: "PriorLike | None"
     surrogate: load.Model | None
     settings: Settings
     seed: int
     device: str
     threads: int
 
-    def build(self, resume: Path = Path(), progress: Progress = silent) -> Method[Any]:
-        """Load everything, and return the method with its networks on the device."""
-        kind = method_class(self.method)
-        settings, prior, surrogate, seed = self.settings, self.prior, self.surrogate, self.seed
+    def build_method(self, resume: Path = Path(), progress: Progress = silent) -> Method[Any]:
+        """Load the models and images, and return the method with its networks on the device."""
+        self._require_used_arguments()
         with torch_threads(threads=self.threads):
-            loaded, sources = load_inputs(
-                self.method, kind, self.models, self.labels, self.images, prior
+            models = self._load_models()
+            sources = self._source_images(models)
+            models, device = models_on_device(
+                models, self.device, gradients=self.method.needs_gradients
             )
-            models, device = models_on_device(loaded, self.device, gradients=kind.needs_gradients)
-            job = Job(settings, models, sources, prior, surrogate, seed, resume, progress, device)
-            return kind(job)
+            job = Job(
+                settings=self.settings,
+                models=models,
+                sources=sources,
+                seed=self.seed,
+                progress=progress,
+                device=device,
+                prior=self.prior,
+                surrogate=self.surrogate,
+                resume=resume,
+            )
+            method = self.method(job)
+        method.name = self.name
+        return method
 
     def for_workers(self, method: Method[Any]) -> "Request":
-        """Return the request with every file by its full path, and nothing by its weights."""
+        """Return the request as a worker needs it: every network and file by its full path."""
         surrogate, first = method.criterion().surrogate, method.job.models[0]
         prior = self.prior
-        if prior not in (AUTO, None):
-            prior = method.info()["prior"]["source"]
+        if self._has_own_prior and (prior := method.info()["prior"]["source"]) is None:
+            raise UserError(
+                "The prior exists only in this process, so a cluster's workers cannot load it. "
+                "Save it where they can read it, and give that folder as `prior=`."
+            )
         return replace(
             self,
-            models=[model_source(model) for model in method.job.models],
+            models=[load.model_source(model) for model in method.job.models],
             labels=first.label_map if isinstance(first, GroupedClassifier) else None,
             images=self.images and self.images.resolve(),
             prior=prior,
-            surrogate=None if surrogate is None else model_source(surrogate),
+            surrogate=None if surrogate is None else load.model_source(surrogate),
             settings=self.settings.with_full_paths(),
         )
 
-    def inputs(self, method: Method[Any]) -> dict[str, Any]:
-        """Return what the method was built from, as any machine that has the same would see it."""
+    def fingerprint(self, method: Method[Any]) -> dict[str, Any]:
+        """Describe what the method was built from, without saying where it is kept.
+
+        A resumed run, and each worker of a cluster, must arrive at the same description.
+        """
         names = list(method.job.sources)
         sizes = [(self.images / name).stat().st_size for name in names] if self.images else []
         found = {
@@ -71,11 +95,56 @@ class Request:
         }
         if method.in_shards:
             found |= method.info() | {"surrogate": method.criterion().stored()["surrogate"]}
-        return {key: _unnamed(value) for key, value in found.items()}
+        return {key: _without_name(value) for key, value in found.items()}
+
+    @property
+    def _has_own_prior(self) -> bool:
+        return self.prior not in (AUTO, None)
+
+    def _require_used_arguments(self) -> None:
+        """Refuse images or a prior that the method would silently ignore."""
+        if self.images is not None and self.method.images == "never":
+            raise UserError(
+                f"{self.name} starts from no image. Leave out `images=`, or try perturb."
+            )
+        if self._has_own_prior and not self.method.takes_prior:
+            raise UserError(f"{self.name} uses no prior. Leave out `prior=`.")
+
+    def _prior_shape(self) -> tuple[int, ...] | None:
+        return prior_shape(self.prior) if self.prior is not None and self._has_own_prior else None
+
+    def _load_models(self) -> list[Classifier]:
+        if not (given := self.models or self.method.default_models):
+            raise UserError(
+                f"{self.name} needs a model. Give `models=`, such as digits/lenet or "
+                "timm/resnet18.a1_in1k."
+            )
+        # A bare torch module does not know its input shape, so these are tried in turn.
+        shapes = list(load.USUAL_SHAPES)
+        if self.images is not None and any(map(load.may_be_bare, given)):
+            shapes = [usual_shape(self.images), *(shapes if self.method.takes_prior else ())]
+        if self.method.takes_prior and self.prior is not None:
+            shapes.insert(0, self._prior_shape() or load.DIGIT_SHAPE)
+        models = load.load_models(given, shapes, self.labels)
+        if self.method.needs_gradients:
+            for model in models:
+                require_gradients(model)
+        return models
+
+    def _source_images(self, models: list[Classifier]) -> SourceImages:
+        """Return the images to start from, in the prior's shape or else the first model's."""
+        labeller = as_ensemble(models) if self.method.goal == "one_class" else models[0]
+        if self.images is not None:
+            return SourceImages.in_folder(self.images, labeller, self._prior_shape())
+        if self.method.images != "required":
+            return SourceImages.none(labeller, self._prior_shape())
+        if labeller.shape != load.DIGIT_SHAPE or set(labeller.labels.ids) != set(DIGITS):
+            raise UserError(f"{self.name} changes existing images. Give them as `images=`.")
+        return SourceImages.of_digits(labeller)
 
 
-def _unnamed(value: Any) -> Any:
-    """A network is the same wherever it is kept."""
+def _without_name(value: Any) -> Any:
+    """A network with the same weights is the same network, whatever its name and place."""
     if isinstance(value, dict) and "weights_sha256" in value:
         return {key: each for key, each in value.items() if key not in ("name", "source")}
     return value

@@ -1,87 +1,125 @@
-"""The methods by name. Their settings load without torch, and their code when first used."""
+"""The methods by name: the built-in ones, and those that other packages register.
 
-from collections.abc import Mapping
-from dataclasses import dataclass, fields
+A built-in method's settings load without torch, and its code only when it is used.
+"""
+
+from dataclasses import dataclass
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from duckrabbit.core.errors import UserError, suggest
+from duckrabbit.core.plugins import find_plugins, load_plugin
 from duckrabbit.synthesis.base.settings import Settings
 
 if TYPE_CHECKING:
     from duckrabbit.synthesis.base.method import Method
 
+ENTRY_POINT_GROUP = "duckrabbit.methods"
+
 
 @dataclass(frozen=True)
-class Entry:
-    """Where a method's two classes are, as `module:Class` within this package."""
+class BuiltIn:
+    """A folder of this package, the class in its `method.py` and the one in its `settings.py`."""
 
-    settings: str
+    folder: str
     method: str
+    settings: str
     summary: str
 
 
-def _package(name: str, summary: str) -> Entry:
-    title = name.title()
-    return Entry(f"{name}.settings:{title}Settings", f"{name}.method:{title}Method", summary)
-
-
 METHODS = {
-    "boundary": Entry(
-        "diffusion.settings:DiffusionSettings",
-        "diffusion.method:Boundary",
-        "Images between two classes.",
+    "boundary": BuiltIn(
+        "diffusion", "Boundary", "DiffusionSettings", "Images between two classes."
     ),
-    "controversial": Entry(
-        "diffusion.settings:DiffusionSettings",
-        "diffusion.method:Controversial",
-        "Images on which two models disagree.",
+    "controversial": BuiltIn(
+        "diffusion", "Controversial", "DiffusionSettings", "Images on which two models disagree."
     ),
-    "noise": _package("noise", "Television static that a model is sure of."),
-    "perturb": _package("perturb", "Your images, changed within a budget, and their controls."),
-    "evolve": _package("evolve", "Patterns or static evolved to fool a model, without gradients."),
-    "jsma": _package("jsma", "Images whose label a few changed pixels turn."),
-    "patch": _package("patch", "Images whose label a small patch near a corner turns."),
-    "object": Entry(
-        "objects.settings:ObjectSettings",
-        "objects.method:ObjectMethod",
+    "noise": BuiltIn(
+        "noise", "NoiseMethod", "NoiseSettings", "Television static that a model is sure of."
+    ),
+    "perturb": BuiltIn(
+        "perturb",
+        "PerturbMethod",
+        "PerturbSettings",
+        "Your images, changed within a budget, and their controls.",
+    ),
+    "evolve": BuiltIn(
+        "evolve",
+        "EvolveMethod",
+        "EvolveSettings",
+        "Patterns or static evolved to fool a model, without gradients.",
+    ),
+    "jsma": BuiltIn(
+        "jsma", "JsmaMethod", "JsmaSettings", "Images misread because of a few changed pixels."
+    ),
+    "patch": BuiltIn(
+        "patch", "PatchMethod", "PatchSettings", "Images misread because of a patch near a corner."
+    ),
+    "object": BuiltIn(
+        "objects",
+        "ObjectMethod",
+        "ObjectSettings",
         "Textured 3D objects, or photographs, that fool a model from any viewpoint.",
     ),
 }
 
 
-def settings_class(method: str) -> type[Settings]:
-    """Return the dataclass of a method's settings."""
-    found: type[Settings] = _load(_entry(method).settings)
-    return found
+def method_names() -> list[str]:
+    """Return the built-in names, then the plugins'. No plugin can replace a built-in method."""
+    return list(dict.fromkeys([*METHODS, *find_plugins(ENTRY_POINT_GROUP)]))
 
 
-def method_class(method: str) -> "type[Method[Any]]":
-    """Return the class that proposes a method's images."""
-    found: type[Method[Any]] = _load(_entry(method).method)
-    return found
+def method_class(name: str) -> "type[Method[Any]]":
+    """Import the method of this name."""
+    if name in METHODS:
+        entry = METHODS[name]
+        return cast("type[Method[Any]]", _import(entry.folder, "method", entry.method))
+    if name not in (plugins := find_plugins(ENTRY_POINT_GROUP)):
+        raise UserError(f"Unknown method '{name}'. {suggest(name, method_names())}")
+    from duckrabbit.synthesis.base.method import Method
+
+    return load_plugin(plugins[name], Method)  # type: ignore[type-abstract]
 
 
-def resolve_settings(method: str, given: Settings | Mapping[str, Any] | None) -> Settings:
-    """Return a method's settings, from its own dataclass or from the values that differ."""
-    kind = settings_class(method)
-    if isinstance(given, Settings):
-        if not isinstance(given, kind):
-            raise UserError(f"{method} takes {kind.__name__}, not {type(given).__name__}.")
-        return given
-    known = [setting.name for setting in fields(kind)]
-    for name in given or {}:
-        if name not in known:
-            raise UserError(f"{method} has no setting '{name}'. {suggest(name, known, most=30)}")
-    return kind(**(given or {}))
+def settings_class(name: str) -> type[Settings]:
+    """Import the settings of the method of this name."""
+    if name not in METHODS:
+        return method_class(name).settings_class
+    settings: type[Settings] = _import(METHODS[name].folder, "settings", METHODS[name].settings)
+    return settings
 
 
-def _entry(method: str) -> Entry:
-    if method not in METHODS:
-        raise UserError(f"Unknown method '{method}'. {suggest(method, METHODS)}")
-    return METHODS[method]
+def resolve_method(method: "str | type[Method[Any]]") -> "tuple[str, type[Method[Any]]]":
+    """Return the name and the class of a method that is given as either."""
+    from duckrabbit.synthesis.base.method import Method
+
+    found = method_class(method) if isinstance(method, str) else method
+    if not (isinstance(found, type) and issubclass(found, Method)):
+        raise UserError(
+            f"`method=` is {method!r}. Give a method's name, or a subclass of duckrabbit.Method: "
+            "the class itself, and not an instance."
+        )
+    if found.__abstractmethods__:
+        raise UserError(
+            f"{found.__name__} has no `propose`. Write one; `help(dr.Method)` shows how."
+        )
+    for attribute, choices in (
+        ("goal", ("one_class", "boundary", "controversial")),
+        ("images", ("never", "optional", "required")),
+    ):
+        if (value := getattr(found, attribute)) not in choices:
+            raise UserError(
+                f"{found.__name__}.{attribute} cannot be {value!r}. {suggest(str(value), choices)}"
+            )
+    if isinstance(method, str):
+        return method, found
+    if found.name in METHODS and found is not method_class(found.name):
+        raise UserError(
+            f"{found.__name__} is named '{found.name}', like a built-in method, and its sets would "
+            "pass for that method's. Give the class another `name`."
+        )
+    return found.name, found
 
 
-def _load(place: str) -> Any:
-    module, name = place.split(":")
-    return getattr(import_module(f"{__package__}.{module}"), name)
+def _import(folder: str, module: str, name: str) -> Any:
+    return getattr(import_module(f"{__package__}.{folder}.{module}"), name)

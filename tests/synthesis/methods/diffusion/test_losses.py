@@ -15,11 +15,11 @@ def sure_of_the_first(chance):
 
 
 @pytest.mark.parametrize(
-    ("chances", "each_model", "loss"),
+    ("probs", "each_model", "loss"),
     [((0.9, 0.1), False, 0), ((0.9, 0.1), True, math.log(0.5 / 0.3)), ((0.5, 0.5), True, 0)],
 )
-def test_guides_who_disagree_are_not_each_in_doubt(chances, each_model, loss):
-    criterion = Criterion([*map(sure_of_the_first, chances)], [0, 1], [0, 1], 0.4)
+def test_guides_who_disagree_are_not_each_in_doubt(probs, each_model, loss):
+    criterion = Criterion([*map(sure_of_the_first, probs)], [0, 1], [0, 1], 0.4)
     objective = guiding_objective(BOUNDARY, criterion, [("a", "b")], 0, each_model=each_model)
     found, _ = objective(torch.zeros(1, 1, 1, 1), torch.tensor([0]))
     assert found.item() == pytest.approx(loss, abs=1e-6)

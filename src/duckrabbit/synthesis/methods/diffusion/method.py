@@ -3,8 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 from torch import Tensor
 
@@ -17,150 +16,136 @@ from duckrabbit.models.base.device import CPU
 from duckrabbit.models.base.prior import Prior
 from duckrabbit.models.base.validate import require_gradients
 from duckrabbit.models.device_wrapper import copy_to_device, move_prior
-from duckrabbit.models.load_prior import load_prior
+from duckrabbit.models.load_prior import PriorLike, load_prior
 from duckrabbit.models.priors.diffusers_prior import PipelinePrior
-from duckrabbit.synthesis.base.allocation import pair_quotas
 from duckrabbit.synthesis.base.cpu import in_chunks
 from duckrabbit.synthesis.base.criterion import Criterion
-from duckrabbit.synthesis.base.job import Job
-from duckrabbit.synthesis.base.method import Method, Proposal, ProposedImage
-from duckrabbit.synthesis.base.quota import Attempt, Quota
-from duckrabbit.synthesis.base.targets import Pair, Targets, resolve_pairs
-from duckrabbit.synthesis.engine.load_inputs import AUTO
+from duckrabbit.synthesis.base.goals import PAIR_GOALS
+from duckrabbit.synthesis.base.job import AUTO, Job
+from duckrabbit.synthesis.base.method import Method
+from duckrabbit.synthesis.base.proposal import Proposal
+from duckrabbit.synthesis.base.quota import Attempt
+from duckrabbit.synthesis.base.targets import Pair
 from duckrabbit.synthesis.gradients.pgd import random_pixels
-from duckrabbit.synthesis.methods.diffusion.losses import (
-    BOUNDARY,
-    CONTROVERSY,
-    PERSONAL_CONTRAST,
-    PERSONAL_PATIENCE,
-    PERSONAL_THRESHOLD,
-    Goal,
-    guiding_objective,
-)
+from duckrabbit.synthesis.methods.diffusion.losses import guiding_objective
 from duckrabbit.synthesis.methods.diffusion.pixel_ascent import unguided_sample
 from duckrabbit.synthesis.methods.diffusion.prior_defaults import for_prior
 from duckrabbit.synthesis.methods.diffusion.sampler import guided_sample
 from duckrabbit.synthesis.methods.diffusion.settings import DiffusionSettings
 
-_UNET_PIXELS = 8 * 32 * 32
+# On a CPU, a shard under a U-Net prior holds this many pixels. On a GPU it holds eight times that.
+_PIXELS_IN_UNET_BATCH = 8 * 32 * 32
+# The defaults for two people's models, which are seldom sure of opposite answers.
+PERSONAL_THRESHOLD, PERSONAL_CONTRAST, PERSONAL_PATIENCE = 0.5, 4.0, 16
 
 
 class GuidedDiffusion(Method[DiffusionSettings]):
-    """Steers images towards the `goal`."""
+    """Samples from a diffusion prior, guided towards two targets; or, with no prior, optimises."""
 
-    goal: ClassVar[Goal]
     images = "optional"
     takes_prior = True
 
     def __init__(self, job: Job[DiffusionSettings]) -> None:
         super().__init__(job)
-        sides = self.goal.sides(job.models)
-        self.prior = _prior(job.prior, job.models)
-        personal = self.goal is CONTROVERSY and all(map(is_personal, job.models))
-        self._contrast = self._contrast_weight(personal)
+        self._goal = PAIR_GOALS[self.goal]
+        sides = self._goal.sides(job.models)
+        self.prior = _load_prior(job.prior, job.models)
         if self.prior is not None:
-            self._adopt(self.prior)
+            self._adapt_to_prior(self.prior)
         if self.settings.prompt and not (self.prior and self.prior.takes_prompt):
             raise UserError(
-                "Only a prior of the form of Stable Diffusion takes a prompt. Leave out --prompt, "
-                "or name one with --prior."
+                "Only a prior of the form of Stable Diffusion takes a prompt. Leave out "
+                '`settings["prompt"]`, or name such a prior with `prior=`.'
             )
-        threshold = self.settings.threshold
-        if personal:
-            threshold = PERSONAL_THRESHOLD if threshold is None else threshold
+        two_people = self.goal == "controversial" and all(map(is_personal, job.models))
+        if two_people:
             self.patience = self.settings.patience or min(self.patience, PERSONAL_PATIENCE)
-        if threshold is not None and threshold >= self.goal.ideal:
-            raise UserError(
-                f"Two classes cannot both exceed a probability of {threshold} in one model. "
-                f"Give a threshold below {self.goal.ideal}."
-            )
-        one_stroke = self.settings.one_stroke
-        if one_stroke is None:
-            one_stroke = self.prior is not None and self.prior.source == load.DEFAULT_PRIOR
-        if one_stroke and job.shape[0] != 1:
-            raise UserError("Strokes are counted in grey images only. Pass --any-strokes.")
+        self._contrast = self._contrast_weight(two_people)
+        threshold = self.settings.threshold
+        if threshold is None:
+            threshold = PERSONAL_THRESHOLD if two_people else self._goal.threshold
         self._criterion = Criterion(
             job.models,
             *sides,
-            self.goal.threshold if threshold is None else threshold,
-            self._surrogate(),
-            one_stroke,
-            self.settings.every_model,
+            threshold=self._goal.reachable(threshold),
+            one_stroke=self._needs_one_stroke(),
+            surrogate=self._load_surrogate(),
+            every_model=self.settings.every_model,
         )
 
     def criterion(self) -> Criterion:
         return self._criterion
 
-    def plan(self, targets: Targets | None, count: int | None) -> list[Quota]:
-        job, rule = self.job, self._criterion
-        first, second = job.models[rule.side_a[0]], job.models[rule.side_b[0]]
-        pairs = resolve_pairs(
-            targets, first, second, ordered=self.goal.ordered, count=count, seed=job.seed
-        )
-        return pair_quotas(pairs, count, job.sources, self.patience, job.seed)
-
     def propose(self, attempts: Sequence[Attempt]) -> list[Proposal]:
         if self.prior is None:
-            made = in_chunks(self._sample, attempts, self.job.shape)
+            images = in_chunks(self._sample, attempts, self.job.shape)
         else:
-            made = self._sample(attempts)
-        return [Proposal([ProposedImage(pixels)]) for pixels in made]
-
-    def columns(self, attempt: Attempt) -> dict[str, object]:
-        return {"reference": attempt.source}
+            images = self._sample(attempts)
+        return [Proposal(pixels) for pixels in images]
 
     def info(self) -> dict[str, Any]:
         return {"prior": None if self.prior is None else load.describe_model(self.prior)}
 
     def _sample(self, attempts: Sequence[Attempt]) -> Tensor:
-        pairs = [attempt.quota.pair for attempt in attempts]
+        pairs = [attempt.targets for attempt in attempts]
         seeds = [attempt.seed for attempt in attempts]
-        near = self.job.source_pixels(attempts) if self.job.sources else None
+        references = self.job.source_pixels(attempts) if self.job.sources else None
         if self.prior is None:
-            start = random_pixels(seeds, self.job.shape) if near is None else near * 255
+            start = random_pixels(seeds, self.job.shape) if references is None else references * 255
             return unguided_sample(self._criterion, pairs, start, self.settings.ascent_steps)
         prompts = [self._prompt(pair) for pair in pairs]
         weight, each = self.settings.realism_weight, self.settings.every_model
         objective = guiding_objective(
-            self.goal, self._criterion, pairs, weight, self._contrast, each_model=each
+            self._goal, self._criterion, pairs, weight, self._contrast, each_model=each
         )
-        return guided_sample(self.prior, objective, seeds, self.settings, near, prompts)
+        return guided_sample(self.prior, objective, seeds, self.settings, references, prompts)
 
     def _prompt(self, pair: Pair) -> str:
+        """Return the user's prompt, with the targets' names in place of {a} and {b}."""
         prompt, rule = self.settings.prompt, self._criterion
         for key, side, target in zip(("{a}", "{b}"), (rule.side_a, rule.side_b), pair, strict=True):
             labels = rule.models[side[0]].labels
             prompt = prompt.replace(key, labels.names[labels.ids.index(target)])
         return prompt
 
-    def _adopt(self, prior: Prior) -> None:
+    def _adapt_to_prior(self, prior: Prior) -> None:
         """Put the prior on the device, and take the settings and the batches that suit it."""
         move_prior(prior, self.job.device)
         self.settings = for_prior(self.settings, prior)
         self.job = replace(self.job, settings=self.settings)
         if isinstance(prior, PipelinePrior):
             # The gradient keeps all of a U-Net's activations in memory.
-            fitting = max(1, _UNET_PIXELS // math.prod(prior.image_shape[1:]))
+            fitting = max(1, _PIXELS_IN_UNET_BATCH // math.prod(prior.image_shape[1:]))
             self.batch_size = self.settings.batch_size or fitting * (
                 1 if self.job.device == CPU else 8
             )
             self.patience = self.settings.patience or 12
         else:
-            # A smaller batch takes nearly as long, so the last few pairs may as well get spares.
+            # A smaller batch takes nearly as long, so the last open pairs get spare attempts.
             self.spare_attempts, self.patience = 16, self.settings.patience or 100
 
-    def _contrast_weight(self, personal: bool) -> float:
+    def _contrast_weight(self, two_people: bool) -> float:
         first, *others = (set(model.labels.ids) for model in self.job.models)
-        possible = self.goal is CONTROVERSY and self.prior is not None and others == [first]
+        possible = self.goal == "controversial" and self.prior is not None and others == [first]
         if self.settings.contrast and not possible:
             raise UserError(
-                "--contrast is for `controversial` with a prior, and two models that have the "
-                "same classes. Leave it out."
+                '`settings["contrast"]` is for `controversial` with a prior, and two models that '
+                "have the same classes. Leave it out."
             )
-        default = PERSONAL_CONTRAST * (personal and possible)
+        default = PERSONAL_CONTRAST * (two_people and possible)
         return default if self.settings.contrast is None else self.settings.contrast
 
-    def _surrogate(self) -> Classifier | None:
+    def _needs_one_stroke(self) -> bool:
+        one_stroke = self.settings.one_stroke
+        if one_stroke is None:
+            one_stroke = self.prior is not None and self.prior.source == load.DEFAULT_PRIOR
+        if one_stroke and self.job.shape[0] != 1:
+            raise UserError(
+                'Strokes are counted in grey images only. Pass `settings={"one_stroke": False}`.'
+            )
+        return one_stroke
+
+    def _load_surrogate(self) -> Classifier | None:
         given, shape = self.job.surrogate, self.job.shape
         if given == AUTO:
             digits = shape == load.DIGIT_SHAPE and _reads_digits(self.job.models[0])
@@ -178,25 +163,25 @@ class GuidedDiffusion(Method[DiffusionSettings]):
 
 
 class Boundary(GuidedDiffusion):
-    """One model or an ensemble is torn between two classes."""
+    """One model or an ensemble is uncertain between two classes."""
 
-    goal = BOUNDARY
+    goal = "boundary"
     default_models = (load.DEFAULT_MODEL,)
 
 
 class Controversial(GuidedDiffusion):
     """Each of two models is sure of another class."""
 
-    goal = CONTROVERSY
+    goal = "controversial"
 
 
-def _prior(given: str | Path | None, models: Sequence[Classifier]) -> Prior | None:
+def _load_prior(given: "PriorLike | None", models: Sequence[Classifier]) -> Prior | None:
     if given == AUTO:
         given = load.DEFAULT_PRIOR if _reads_digits(models[0]) else None
     return None if given is None else load_prior(given)
 
 
 def _reads_digits(model: Classifier) -> bool:
-    """Other categories at MNIST's size must not get the digits' prior and surrogate unasked."""
-    labels = getattr(model.network, "labels", model.labels)  # Those beneath a label map.
+    """Say whether a model classifies digits. Other categories of that size get no digit prior."""
+    labels = getattr(model.network, "labels", model.labels)  # Look beneath any label map.
     return model.shape == load.DIGIT_SHAPE and set(labels.ids) <= set(DIGITS)

@@ -1,4 +1,4 @@
-"""Two targets with no prior (Golan et al. 2020): climb from noise, or from a reference."""
+"""Two targets with no prior (Golan et al. 2020): gradient ascent on the pixels themselves."""
 
 from collections.abc import Sequence
 
@@ -25,11 +25,11 @@ def unguided_sample(
     """Maximise a smooth minimum of log p₁(a) and log p₂(b), until both exceed the threshold.
 
     Each is taken as log odds, whose gradient does not vanish near certainty. A surrogate, if there
-    is one, is a third term.
+    is one, is a third term. `start` is noise or a reference image, in grey levels from 0 to 255.
     """
     targets = target_log_probabilities(criterion, pairs)
 
-    def lead(pixels: Tensor, rows: Tensor) -> tuple[Tensor, Tensor]:
+    def objective(pixels: Tensor, rows: Tensor) -> tuple[Tensor, Tensor]:
         sides = targets(pixels, rows)
         terms = [*sides[0], *sides[1]] if criterion.every_model else list(map(log_mean, sides))
         passed = torch.stack(terms).amin(0).exp() > threshold_with_margin(criterion.threshold)
@@ -42,4 +42,4 @@ def unguided_sample(
     def move(images: Tensor, direction: Tensor, step: int, rows: Tensor) -> Tensor:
         return images + (_FIRST_STEP + (_LAST_STEP - _FIRST_STEP) * step / steps) * direction.sign()
 
-    return projected_ascent(start, lead, move, steps)
+    return projected_ascent(start, objective, move, steps)

@@ -7,7 +7,8 @@ from duckrabbit.models.base.prior import Prior
 from duckrabbit.models.priors.diffusers_prior import PipelinePrior
 from duckrabbit.synthesis.methods.diffusion.settings import DiffusionSettings
 
-# A short code: steps are cheap and can only make sound images, so they may be long and many.
+# A prior over a short latent code: steps are cheap, and every code decodes to a plausible image,
+# so there may be many long steps.
 _SHORT_CODE: dict[str, Any] = {
     "steps": 28,
     "strength": 0.7,
@@ -17,7 +18,8 @@ _SHORT_CODE: dict[str, Any] = {
     "settle": 0,
     "finish_below": 0.4,
 }
-# A U-Net: steps are dear, an early estimate is a blur, and a needless push is a blemish.
+# A U-Net: steps are costly, early estimates are too blurred to finish on, and more guidance than
+# is needed leaves artefacts.
 _UNET: dict[str, Any] = {
     "steps": 14,
     "strength": 0.2,
@@ -30,6 +32,6 @@ _UNET: dict[str, Any] = {
 
 
 def for_prior(settings: DiffusionSettings, prior: Prior) -> DiffusionSettings:
-    """Fill in the settings that were left at None."""
+    """Return the settings with the prior's defaults in place of those that are None."""
     usual = _UNET if isinstance(prior, PipelinePrior) else _SHORT_CODE
     return replace(settings, **{k: v for k, v in usual.items() if getattr(settings, k) is None})

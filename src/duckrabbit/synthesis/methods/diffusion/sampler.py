@@ -14,15 +14,20 @@ from duckrabbit.synthesis.methods.diffusion.settings import DiffusionSettings
 
 Objective = Callable[[Tensor, Tensor], tuple[Tensor, Tensor]]
 """From pixels, (n, channels, height, width), and which rows of the batch they are, (n,), to each
-image's loss and merit. The loss is 0 at best. Merit is 0 where an image just passes the filters,
-and at most 1."""
+image's loss and quality. The loss is 0 at best. Quality is 0 where an image would just be
+accepted, and at most 1."""
 
-# Noise times: where a sample with a reference starts, retouching begins, and jitter ends.
-REFERENCE_TIME, RETOUCH_BELOW, JITTER_ABOVE = 0.5, 0.5, 0.15
-# Merits: at which an image leaves the batch, has settled, and below which it is retouched in full.
-GOOD_ENOUGH, SETTLED, FAR_OFF = 0.9, 0.5, -1.1
-# Damped steps, in units of loss/‖g‖. 1 would bring a straight loss to 0, and 2 a parabola.
-REACH, SETTLING_REACH = 2.5, 1.5
+# Noise times run from 1, pure noise, to 0, a clean image.
+REFERENCE_TIME = 0.5  # A sample with a reference image starts here.
+RETOUCH_BELOW = 0.5  # Retouching begins here.
+JITTER_ABOVE = 0.15  # Jitter ends here.
+# Levels of quality.
+GOOD_ENOUGH = 0.9  # An image leaves the batch.
+SETTLED = 0.5  # A finished image gets no more small steps.
+FAR_OFF = -1.1  # Below this, an image is retouched at full strength.
+# The longest damped step, in units of loss/‖g‖: 1 would bring a linear loss to 0, and 2 a
+# quadratic one. The second is for the small steps on a finished image.
+DAMPED_STEP, SETTLING_STEP = 2.5, 1.5
 
 
 @torch.no_grad()
@@ -40,9 +45,11 @@ def guided_sample(
     its own seed, whatever shares its batch. With `references`, each image starts from its own,
     partly noised, and a pixel MSE holds it near.
 
-    Departure from the paper: below the time `finish_below`, the clean estimate of highest merit
-    is what an image returns, and one that is good enough leaves the batch. Steps of a fixed
-    length jump back and forth across a boundary, so the last is seldom the best.
+    Departure from the paper: below the time `finish_below`, the clean estimate of highest quality
+    is returned rather than the last, and one that is good enough leaves the batch. Steps of a
+    fixed length jump back and forth across a class boundary, so the last is seldom the best.
+
+    Returns pixels in [0, 1], (n, channels, height, width).
     """
     settings = for_prior(settings, prior)
     steps, strength, eta = settings.steps or 1, settings.strength or 0.0, settings.eta or 0.0
@@ -50,7 +57,7 @@ def guided_sample(
     shifts = np.random.default_rng(0)  # The same for every image, whatever shares its batch.
     generators = [np.random.default_rng(seed) for seed in seeds]
     rows = torch.arange(len(seeds))
-    best, best_merit = torch.zeros(len(seeds), *prior.image_shape), torch.zeros(len(seeds))
+    best, best_quality = torch.zeros(len(seeds), *prior.image_shape), torch.zeros(len(seeds))
 
     def noise() -> Tensor:
         draws = [
@@ -63,43 +70,47 @@ def guided_sample(
     if references is not None:
         state = renoise(prior.encode(references), 1 - float(prior.alpha_bar(times[0])), state)
     detail = torch.zeros(len(seeds), *prior.detail_shape)
-    for (now, then), repeat in product(pairwise(times.split(1)), range(settings.repeats)):
-        signal, next_signal = float(prior.alpha_bar(now)), float(prior.alpha_bar(then))
+    for (now, next_time), repeat in product(pairwise(times.split(1)), range(settings.repeats)):
+        alpha_bar, next_alpha_bar = float(prior.alpha_bar(now)), float(prior.alpha_bar(next_time))
         if repeat:
-            state = renoise(state, 1 - signal / next_signal, noise())
+            state = renoise(state, 1 - alpha_bar / next_alpha_bar, noise())
         with torch.enable_grad():
             inputs = [state.detach().requires_grad_(), detail.detach().requires_grad_()]
             clean = denoise(inputs[0], now, rows)
             pixels = prior.decode(clean, inputs[1])
-            shaken = settings.jitter and now >= max(JITTER_ABOVE, settings.finish_below or 0)
-            seen = jittered(pixels, settings.jitter or 0, shifts) if shaken else pixels
-            loss, merit = objective(seen, rows)
+            with_jitter = settings.jitter and now >= max(JITTER_ABOVE, settings.finish_below or 0)
+            seen = jittered(pixels, settings.jitter or 0, shifts) if with_jitter else pixels
+            loss, quality = objective(seen, rows)
             if references is not None:
-                # The pull fades, so an image passes as near to its reference as it can.
+                # The weight fades with the noise, so the image moves only as far as it must.
                 weight = settings.reference_weight * now / times[0]
                 loss = loss + weight * ((pixels - references[rows]) ** 2).mean((1, 2, 3))
             gradients = torch.autograd.grad(loss.sum(), inputs, materialize_grads=True)
-        mean, sigma = posterior(state, clean, signal, next_signal, eta)
-        push = guidance(gradients[0], sigma, strength, REACH * loss if settings.damped else None)
-        state = mean + eta * sigma * noise() - push
+        # The paper's update: the unguided step, minus the guidance step.
+        mean, sigma = posterior(state, clean, alpha_bar, next_alpha_bar, eta)
+        guidance_step = guidance(
+            gradients[0], sigma, strength, DAMPED_STEP * loss if settings.damped else None
+        )
+        state = mean + eta * sigma * noise() - guidance_step
         if now < RETOUCH_BELOW:
-            detail = retouch(detail, gradients[1], merit, sigma, settings.retouch)
+            detail = retouch(detail, gradients[1], quality, sigma, settings.retouch)
         if now < (settings.finish_below or 0):
-            better = merit > best_merit[rows]
-            best[rows[better]], best_merit[rows[better]] = pixels[better], merit[better]
-            going_on = best_merit[rows] < GOOD_ENOUGH
+            better = quality > best_quality[rows]
+            best[rows[better]], best_quality[rows[better]] = pixels[better], quality[better]
+            going_on = best_quality[rows] < GOOD_ENOUGH
             state, detail, rows = state[going_on], detail[going_on], rows[going_on]
             if not len(rows):
                 return best
-    never_passed = best_merit[rows] == 0
-    clean, left = denoise(state, times[-1:], rows), math.sqrt(1 - next_signal)
+    # Images that never passed get their last estimate, after a few small steps without noise.
+    never_passed = best_quality[rows] == 0
+    clean, noise_left = denoise(state, times[-1:], rows), math.sqrt(1 - next_alpha_bar)
     for _ in range(settings.settle or 0):
         with torch.enable_grad():
-            loss, merit = objective(prior.decode(clean.requires_grad_(), detail), rows)
-            if not (unsettled := never_passed & (merit < SETTLED)).any():
+            loss, quality = objective(prior.decode(clean.requires_grad_(), detail), rows)
+            if not (unsettled := never_passed & (quality < SETTLED)).any():
                 break
             (gradient,) = torch.autograd.grad(loss[unsettled].sum(), clean)
-        clean = clean - guidance(gradient, left, strength, SETTLING_REACH * loss)
+        clean = clean - guidance(gradient, noise_left, strength, SETTLING_STEP * loss)
     best[rows[never_passed]] = prior.decode(clean, detail)[never_passed]
     return best
 
@@ -113,36 +124,48 @@ def noise_times(steps: int, first: float) -> Tensor:
 
 
 def posterior(
-    state: Tensor, clean: Tensor, signal: float, next_signal: float, eta: float = 1.0
+    state: Tensor, clean: Tensor, alpha_bar: float, next_alpha_bar: float, eta: float = 1.0
 ) -> tuple[Tensor, float]:
-    """The unguided step: mean and σ of the next state, given this one and the clean estimate.
+    """Return the mean and σ of the unguided next state, given this one and the clean estimate.
 
-    If the fresh noise is to be only `eta`·σ, the mean keeps more of the old (Song et al. 2021).
+    `alpha_bar` is ᾱ, the share of signal in the state's variance. With `eta` below 1, only
+    `eta`·σ of fresh noise is added, so the mean keeps more of the old (DDIM, Song et al. 2021).
     """
-    beta = 1 - signal / next_signal
-    mean = math.sqrt(next_signal) * beta * clean + math.sqrt(1 - beta) * (1 - next_signal) * state
-    mean, sigma = mean / (1 - signal), math.sqrt(beta * (1 - next_signal) / (1 - signal))
+    beta = 1 - alpha_bar / next_alpha_bar
+    mean = (
+        math.sqrt(next_alpha_bar) * beta * clean
+        + math.sqrt(1 - beta) * (1 - next_alpha_bar) * state
+    )
+    mean, sigma = mean / (1 - alpha_bar), math.sqrt(beta * (1 - next_alpha_bar) / (1 - alpha_bar))
     if eta != 1:
-        kept, usual = (math.sqrt(max(0, 1 - next_signal - s**2)) for s in (eta * sigma, sigma))
-        mean = mean + (kept - usual) * (state - math.sqrt(signal) * clean) / math.sqrt(1 - signal)
+        kept, usual = (math.sqrt(max(0, 1 - next_alpha_bar - s**2)) for s in (eta * sigma, sigma))
+        mean = mean + (kept - usual) * (state - math.sqrt(alpha_bar) * clean) / math.sqrt(
+            1 - alpha_bar
+        )
     return mean, sigma
 
 
-def guidance(gradient: Tensor, sigma: float, strength: float, fall: Tensor | None = None) -> Tensor:
-    """γ·√(size)·σ·g/‖g‖ for each image. A zero or broken gradient gives no step.
+def guidance(
+    gradient: Tensor, sigma: float, strength: float, most_decrease: Tensor | None = None
+) -> Tensor:
+    """Return the guidance step γ·√(size)·σ·g/‖g‖ of each image, where γ is `strength`.
 
-    No step is longer than one that would lower a straight loss by `fall`.
+    A zero or NaN gradient gives no step. With `most_decrease`, no step is longer than one that
+    would lower a linear loss by that much.
     """
     flat = gradient.flatten(1).nan_to_num(0.0, 0.0, 0.0)
     direction = torch.nn.functional.normalize(flat, dim=1, eps=1e-20)
     length: Tensor | float = strength * math.sqrt(flat.shape[1]) * sigma
-    if fall is not None:
-        length = (fall / flat.norm(dim=1)).nan_to_num().clamp(0, length)[:, None]
+    if most_decrease is not None:
+        length = (most_decrease / flat.norm(dim=1)).nan_to_num().clamp(0, length)[:, None]
     return (length * direction).view_as(gradient)
 
 
 def jittered(pixels: Tensor, share: float, random: np.random.Generator) -> Tensor:
-    """Shift a batch by up to a `share` of its side. A pattern that only fools does not survive."""
+    """Shift a batch by up to a `share` of its side.
+
+    Adversarial noise stops working when it is shifted, so the guidance must change real features.
+    """
     height, width = pixels.shape[2:]
     most = math.ceil(share * min(height, width))
     top, left = random.integers(2 * most + 1, size=2)
@@ -151,17 +174,18 @@ def jittered(pixels: Tensor, share: float, random: np.random.Generator) -> Tenso
 
 
 def renoise(state: Tensor, beta: float, noise: Tensor) -> Tensor:
-    """Go back one step. The noise is scaled by √β, where the authors' code has β."""
+    """Add one forward step's noise. It is scaled by √β, where the authors' code has β."""
     return math.sqrt(1 - beta) * state + math.sqrt(beta) * noise
 
 
 def retouch(
-    detail: Tensor, gradient: Tensor, merit: Tensor, sigma: float, strength: float
+    detail: Tensor, gradient: Tensor, quality: Tensor, sigma: float, strength: float
 ) -> Tensor:
-    """Step the prior's detail, by less the closer an image is to passing. Not in the paper.
+    """Take a guidance step on `detail`, an offset inside the prior's decoder. Not in the paper.
 
-    Pairs such as 0 and 1 hardly meet among a latent prior's samples. Without this they are
-    filled slowly, and with one shape over and over; easy pairs hardly use it.
+    The step shrinks as an image comes close to passing. A latent prior has hardly any samples
+    between unlike classes such as 0 and 1. Without retouching, such pairs fill slowly, and with
+    one shape over and over. Easy pairs hardly use it.
     """
-    shortfall = ((GOOD_ENOUGH - merit.nan_to_num()) / (GOOD_ENOUGH - FAR_OFF)).clamp(0, 1)
+    shortfall = ((GOOD_ENOUGH - quality.nan_to_num()) / (GOOD_ENOUGH - FAR_OFF)).clamp(0, 1)
     return detail - torch.einsum("n,n...->n...", shortfall, guidance(gradient, sigma, strength))

@@ -16,11 +16,11 @@ class DiffusionSettings(Settings):
 
     positive = ("steps", "repeats", "ascent_steps")
     cures: ClassVar[dict[str, str]] = {
-        "confidence": "raise --steps (with no prior, --ascent-steps) or --patience, "
-        "or lower --threshold",
-        "realism": "raise --realism-weight or --patience",
-        "near_copy": "lower --min-distance or --reference-weight",
-        "broken_stroke": "raise --patience, or pass --any-strokes",
+        "confidence": 'raise `settings["steps"]` (with no prior, `settings["ascent_steps"]`) or '
+        '`settings["patience"]`, or lower `settings["threshold"]`',
+        "realism": 'raise `settings["realism_weight"]` or `settings["patience"]`',
+        "near_copy": 'lower `settings["min_distance"]` or `settings["reference_weight"]`',
+        "broken_stroke": 'raise `settings["patience"]`, or pass `settings={"one_stroke": False}`',
     }
 
     prompt: str = option("", "For a prior that takes one. {a} and {b} become the targets' names.")
@@ -48,13 +48,15 @@ class DiffusionSettings(Settings):
     )
     ascent_steps: int = option(200, "With no prior: the most gradient steps for an image.")
     threshold: float | None = option(
-        None, "Both targets must exceed it.", shown="0.4; controversial 0.9, or 0.5 for two people"
+        None,
+        "The probability that both targets must exceed.",
+        shown="0.4; controversial 0.9, or 0.5 for two people",
     )
-    realism_weight: float = option(0.35, "Of the surrogate's loss.")
+    realism_weight: float = option(0.35, "The weight of the surrogate's loss.")
     contrast: float | None = option(
         None, "Weight of the gap between two models' odds.", shown="4 for two people, else 0"
     )
-    reference_weight: float = option(50.0, "Of the pixel MSE.")
+    reference_weight: float = option(50.0, "The weight of the pixel MSE from a reference image.")
     one_stroke: bool | None = option(
         None,
         "Reject ink in several pieces.",

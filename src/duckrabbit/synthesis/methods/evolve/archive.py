@@ -19,8 +19,16 @@ _ARRAYS = ("confidence", "is_top", "born")
 
 @dataclass
 class Archive:
-    """For each class: its elite, the elite's `confidence`, whether the class `is_top` for it, and
-    the number of evaluations after which it was `born`. `history` has a row a generation."""
+    """The best genome so far for each class.
+
+    Attributes:
+        elites: Each class's genome.
+        confidence: The probability that the model gives the class for its elite's image.
+        is_top: Whether the class is also the top class for that image.
+        born: The number of evaluations after which the elite was found.
+        history: For each generation, the evaluations so far, and then the median, 99th percentile
+            and maximum of `confidence`.
+    """
 
     elites: list[Genome]
     confidence: NDArray[np.float64]
@@ -51,8 +59,8 @@ class Archive:
         self.confidence[won] = probabilities[best[won], won]
         self.is_top[won] = tops[best[won]] == won
         self.born[won] = self.evaluations + best[won] + 1
-        spread = np.percentile(self.confidence, [50, 99, 100])
-        self.history.append([self.evaluations + len(children), *spread.tolist()])
+        percentiles = np.percentile(self.confidence, [50, 99, 100])
+        self.history.append([self.evaluations + len(children), *percentiles.tolist()])
 
     def above(self, threshold: float) -> NDArray[np.bool_]:
         """Which cells' elites get their class as the top label, with more than this confidence?"""

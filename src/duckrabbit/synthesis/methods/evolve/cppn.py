@@ -18,7 +18,7 @@ from duckrabbit.stimuli.images import Images
 Floats = NDArray[np.float32]
 
 INPUTS, _BIAS, MOST_NODES = 4, 3, 48
-_HEAVIEST = 500
+_LARGEST_WEIGHT = 500
 ACTIVATIONS: tuple[Callable[[Floats], Floats], ...] = (
     np.sin,
     np.tanh,  # The sigmoid, stretched to (−1, 1).
@@ -28,7 +28,7 @@ ACTIVATIONS: tuple[Callable[[Floats], Floats], ...] = (
 
 
 class Cppn:
-    """Draws, at any size, what a network makes of each pixel's place."""
+    """A genome is a small network from a pixel's position to its colour, at any image size."""
 
     def __init__(self, shape: Sequence[int]) -> None:
         self._outputs, height, width = shape
@@ -37,7 +37,7 @@ class Cppn:
         self._values = np.empty((MOST_NODES, height * width), np.float32)
         self._values[:INPUTS] = np.stack([x, y, np.hypot(x, y), np.ones_like(x)]).reshape(4, -1)
         # At this weight on a coordinate, a sine advances one radian a pixel.
-        self._finest = max(height, width, 4) / 2
+        self._highest_frequency = max(height, width, 4) / 2
 
     def create(self, random: np.random.Generator) -> Floats:
         """Start with the inputs linked straight to the outputs, and grow a few nodes."""
@@ -52,12 +52,12 @@ class Cppn:
     def mutate(self, genome: Floats, random: np.random.Generator, generation: int) -> Floats:
         child = genome.copy()
         changes = {
-            self._nudge: 0.5,
+            self._perturb_weights: 0.5,
             self._split_link: 0.08,
             self._branch: 0.25,
             self._add_link: 0.25,
             self._cut_link: 0.25,
-            self._reactivate: 0.05,
+            self._change_activation: 0.05,
         }
         chosen = random.random(len(changes)) < list(changes.values())
         chosen[0] |= not chosen.any()
@@ -78,18 +78,20 @@ class Cppn:
     def _weight(self, source: Any, random: np.random.Generator) -> float:
         """Links from a coordinate take any spatial frequency, from broad shading to stripes."""
         if source < _BIAS:
-            return float((random.integers(2) - 0.5) * (2 * self._finest) ** random.random())
+            return float(
+                (random.integers(2) - 0.5) * (2 * self._highest_frequency) ** random.random()
+            )
         return random.normal()
 
-    def _nudge(self, genome: Floats, random: np.random.Generator) -> Floats:
+    def _perturb_weights(self, genome: Floats, random: np.random.Generator) -> Floats:
         nodes, sources = genome[:, :-1].nonzero()
         if len(nodes):
             chosen = random.integers(len(nodes), size=random.integers(1, 5))
             links = nodes[chosen], sources[chosen]
-            # Sizes span a wide range, since a young elite needs leaps and an old one touches.
+            # Step sizes vary widely: early elites need large changes, and late ones small.
             size = 10 ** random.uniform(-1.5, 0) * np.maximum(1, np.abs(genome[links]) / 2)
             moved = genome[links] + size * random.normal(size=len(chosen))
-            genome[links] = moved.clip(-_HEAVIEST, _HEAVIEST)
+            genome[links] = moved.clip(-_LARGEST_WEIGHT, _LARGEST_WEIGHT)
         return genome
 
     def _split_link(self, genome: Floats, random: np.random.Generator) -> Floats:
@@ -137,7 +139,7 @@ class Cppn:
             alive[node] = genome[alive, node].any()
         return genome[alive][:, np.append(alive, True)]
 
-    def _reactivate(self, genome: Floats, random: np.random.Generator) -> Floats:
+    def _change_activation(self, genome: Floats, random: np.random.Generator) -> Floats:
         genome[random.integers(INPUTS, len(genome)), -1] = random.integers(len(ACTIVATIONS))
         return genome
 

@@ -6,6 +6,8 @@ import numpy as np
 
 from duckrabbit.stimuli.images import Images
 
+# The share of pixels that mutate at first, the generations in which it halves, and the
+# distribution index η of polynomial mutation, all as in Nguyen et al. (2015).
 _RATE, _HALF_LIFE, _INDEX = 0.1, 1000, 15
 
 

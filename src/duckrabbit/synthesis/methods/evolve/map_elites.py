@@ -12,7 +12,8 @@ from duckrabbit.stimuli.images import Images
 from duckrabbit.synthesis.methods.evolve.archive import Archive, Genome
 
 Cells = NDArray[np.intp]
-_FOCUS = 0.75
+# The share of parents that are drawn from the classes that have not reached the goal.
+_SHARE_FROM_UNFINISHED = 0.75
 
 
 class Encoding(Protocol):
@@ -43,7 +44,7 @@ def map_elites(
             children = [encoding.create(random) for _ in range(population)]
         else:
             parents = np.where(
-                random.random(population) < _FOCUS,
+                random.random(population) < _SHARE_FROM_UNFINISHED,
                 random.choice(cells, population),
                 random.integers(len(archive.elites), size=population),
             )

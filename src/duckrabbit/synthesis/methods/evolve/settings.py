@@ -13,18 +13,21 @@ class EvolveSettings(Settings):
 
     positive = ("generations", "population")
     cures: ClassVar[dict[str, str]] = {
-        "confidence": "raise --generations or lower --threshold, with a new --out and --resume "
-        "naming the .resume folder beside this set, to go on from where it stopped",
-        "near_copy": "lower --min-distance, or raise --patience",
+        "confidence": 'raise `settings["generations"]` or lower `settings["threshold"]`, '
+        "with a new `out=` and with `resume=` naming the .resume folder beside this set, to go on "
+        "from where it stopped",
+        "near_copy": 'lower `settings["min_distance"]`, or raise `settings["patience"]`',
     }
 
     encoding: Literal["cppn", "direct", "both"] = option(
         "cppn", "cppn gives regular patterns, direct gives static; both makes half of each."
     )
     generations: int | None = option(
-        None, "The most in one run.", shown="1000; large images 200", may_change=True
+        None, "The most generations in one run.", shown="1000; large images 200", may_change=True
     )
-    population: int | None = option(None, "Children a generation.", shown="200; large images 24")
+    population: int | None = option(
+        None, "Children in each generation.", shown="200; large images 24"
+    )
     goal: float | None = option(
         None,
         "The confidence at which a class stops evolving.",

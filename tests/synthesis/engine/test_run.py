@@ -18,10 +18,7 @@ import duckrabbit as dr
 from duckrabbit.core.parallel import shards
 from duckrabbit.curation import score
 from duckrabbit.stimuli.measures import distances
-from duckrabbit.synthesis.base.quota import Quota, next_attempts
-from duckrabbit.synthesis.engine import verifier
-from duckrabbit.synthesis.engine.near_duplicates import NearCopies
-from duckrabbit.synthesis.engine.scheduler import cut
+from duckrabbit.synthesis.engine import set_builder, verifier
 
 # Random images lie about 0.41 apart, so some of these are near-copies.
 RUN = {"models": "digits/mlp", "targets": "3,4", "count": 32, "device": "cpu"}
@@ -131,7 +128,7 @@ def test_ctrl_c_leaves_a_whole_smaller_set_which_the_same_call_completes(alone, 
 
 @pytest.mark.parametrize(
     ("module", "name", "calls"),
-    [(os, "fsync", 1), (verifier, "write_png", 9), (verifier, "finish_set", 0)],
+    [(os, "fsync", 1), (verifier, "write_png", 9), (set_builder, "finish_set", 0)],
 )
 def test_a_full_disk_leaves_a_run_that_goes_on(alone, tmp_path, monkeypatch, module, name, calls):
     def write(*arguments, real=getattr(module, name), left=[None] * calls):  # noqa: B008
@@ -176,6 +173,17 @@ def test_a_cluster_makes_the_same_sets_even_if_a_worker_is_killed(
         there = dr.synthesize("boundary", "guided", cluster=cluster.address, **BOUNDARY)
         assert content(there.folder) == content(stimuli)
 
+        # A user's own class travels to the workers, which cannot import it.
+        class Mine(dr.Method):
+            def propose(self, attempts):
+                draws = (np.random.default_rng(a.seed).random(self.job.shape) for a in attempts)
+                return [dr.Proposal(pixels**8) for pixels in draws]
+
+        mine = {"models": "digits/logistic", "count": 20}
+        there = dr.synthesize(Mine, cluster=cluster.address, **mine)
+        assert len(there) > 0
+        assert content(there.folder) == content(dr.synthesize(Mine, **mine).folder)
+
         # The paths are relative, and the workers are in another folder.
         (tmp_path / "map.yaml").write_text("rule: sum\ngroups: {low: [0, 1, 2], high: [7, 8, 9]}\n")
         line = "synth patch --model digits/mlp --labels map.yaml --images digits --transferable"
@@ -213,41 +221,3 @@ def test_a_mistake_is_named_and_writes_nothing(run, tmp_path, line, message):
     result = run("synth", *line.split(), "--model", "digits/mlp", "--out", "new")
     assert (result.exit_code, message in result.stderr) == (2, True), result.stderr
     assert not list(tmp_path.iterdir())
-
-
-@pytest.mark.parametrize(
-    ("count", "most", "sizes"),
-    [(15, 128, [15]), (17, 128, [8, 9]), (300, 128, [75] * 4), (3, 1, [1] * 3), (1, 16, [1])],
-)
-def test_a_round_is_cut_evenly(count, most, sizes):
-    parts = cut(range(count), most)
-    assert [len(part) for part in parts] == sizes
-    assert [n for part in parts for n in part] == list(range(count))
-
-
-def test_rounds_grow_with_success_and_a_costly_method_makes_no_spares():
-    easy, hopeless = Quota(("a", ""), 5000, 5), Quota(("b", ""), 5000, 5)
-    rounds = 0
-    while attempts := next_attempts([easy, hopeless], 10**6, 0, 0, 16):
-        rounds += 1
-        for attempt in attempts:
-            attempt.quota.record("" if attempt.quota is easy else "confidence")
-    assert (easy.issued, hopeless.issued, rounds) == (5000, 5, 5)
-    unlucky = Quota(("a", ""), 1, 9, failures=Counter(confidence=3))
-    assert [len(next_attempts([unlucky], 99, 0, 0, batch)) for batch in (1, 16)] == [1, 4]
-
-
-@pytest.mark.parametrize("shape", [(1, 28, 28), (3, 40, 40)])
-def test_near_copies_are_those_that_whole_numbers_find(shape):
-    size = (shape[1], shape[2], 3) if shape[0] == 3 else shape[1:]
-    images = (255 * np.random.default_rng(0).integers(2, size=(30, *size))).astype(np.uint8)
-    flat = images.reshape(30, -1).astype(int)
-    squares = ((flat[:, None] - flat) ** 2).sum(2)
-    limit = np.quantile(squares, 0.1, method="lower") + 0.5
-    copies = NearCopies((limit / flat.shape[1]) ** 0.5 / 255, 10, shape)
-    for image in images[:10]:
-        copies.add(image)
-    near, within = copies.among(images[10:])
-    assert 0 < near.sum() < 20
-    assert (near == (squares[10:, :10] < limit).any(1)).all()
-    assert (within == (squares[10:, 10:] < limit)).all()

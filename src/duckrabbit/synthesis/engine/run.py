@@ -1,0 +1,134 @@
+"""What surrounds the loop: the resume folder, Ctrl-C, and the record of the run in set.json."""
+
+import inspect
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+from duckrabbit.core.interrupt import uninterrupted
+from duckrabbit.core.parallel.cluster import Scheduler
+from duckrabbit.core.parallel.resume import resumable
+from duckrabbit.core.provenance import library_versions, short_hash
+from duckrabbit.models.load import versions_for
+from duckrabbit.stimuli.stimulus_set import IMAGES
+from duckrabbit.synthesis.base.method import Method
+from duckrabbit.synthesis.base.quota import Quota
+from duckrabbit.synthesis.engine.loop import fill_quotas
+from duckrabbit.synthesis.engine.partial_set import move_to_output
+from duckrabbit.synthesis.engine.proposer import start_proposer
+from duckrabbit.synthesis.engine.request import Request
+from duckrabbit.synthesis.engine.set_builder import SetBuilder
+from duckrabbit.synthesis.engine.verifier import Verifier
+
+
+def make_set(
+    method: Method[Any],
+    quotas: Sequence[Quota],
+    request: Request,
+    out: Path,
+    *,
+    cluster: Scheduler | None,
+    images_name: str | None,
+    keep_resume: bool,
+) -> None:
+    """Run the loop, and write the set to `out`. On Ctrl-C, write the part that has been accepted.
+
+    `images_name` is what set.json says of the source images.
+    """
+    job, interrupted = method.job, False
+    with (
+        resumable(job.resume, _run_identity(method, quotas, request)) as resume,
+        ExitStack() as finishing,
+        _scratch_folder(job.resume / "set") as scratch,
+    ):
+        verifier = Verifier(method, scratch / "proposed")
+        stimuli = SetBuilder(scratch / "kept", method, verifier.criterion, _wanted(quotas))
+        try:
+            with start_proposer(method, request, cluster) as proposer:
+                fill_quotas(method, quotas, proposer, verifier, stimuli)
+        except KeyboardInterrupt:
+            # An earlier Ctrl-C may have left a set that this run has not yet caught up with.
+            if not method.in_shards or len(stimuli) <= len(list(out.glob(f"{IMAGES}/*.png"))):
+                raise
+            interrupted = True
+        # Another Ctrl-C from here on would throw the finished images away.
+        finishing.enter_context(uninterrupted())
+        stimuli.finish(
+            {
+                "seed": job.seed,
+                "settings": job.settings.stored(),
+                "images": images_name,
+                **method.info(),
+                "one_try_each": quotas[0].one_try,
+                "versions": versions_for(job.models),
+                "devices": sorted(proposer.devices),
+                "threads": request.threads,
+                "interrupted": interrupted,
+                "targets": [quota.summary() for quota in quotas],
+            }
+        )
+        move_to_output(stimuli.folder, out, job.resume, partial=interrupted)
+        if interrupted:
+            raise KeyboardInterrupt(
+                f"The {len(stimuli)} stimuli accepted so far are in {out}, as a whole set. Give "
+                f"the same command again to make the rest, or remove {job.resume} if these will do."
+            )
+        # A method's own checkpoints let a later run go on for longer, so they are worth keeping.
+        is_short = any(quota.accepted < quota.wanted for quota in quotas)
+        resume.keep = keep_resume or (is_short and not method.in_shards)
+
+
+def _run_identity(method: Method[Any], quotas: Sequence[Quota], request: Request) -> dict[str, Any]:
+    """Return all that must be the same for a run to take up the work of an earlier one."""
+    identity = {
+        "method": request.name,
+        "code": _hash_of_users_code(type(method)),
+        "seed": request.seed,
+        "targets": [quota.targets for quota in quotas],
+        **request.fingerprint(method),
+        **request.settings.stored(fixed_only=not method.in_shards),
+    }
+    if method.in_shards:
+        identity |= {
+            "count": _wanted(quotas),
+            "threads": request.threads,
+            "batch_size": method.batch_size,
+            "version": library_versions()["duckrabbit"],
+        }
+    return identity
+
+
+def _hash_of_users_code(method: type[Method[Any]]) -> str | None:
+    """After a user has edited their method, the shards of the earlier version must not be used."""
+    functions = [
+        member.__code__
+        for each in method.__mro__
+        if each.__module__.partition(".")[0] not in ("duckrabbit", "abc", "typing")
+        for member in vars(each).values()
+        if inspect.isfunction(member)
+    ]
+    return short_hash([_code_as_json(function) for function in functions]) if functions else None
+
+
+def _code_as_json(code: Any) -> object:
+    """Describe compiled code without its file and line, which change when a cell is run again."""
+    if inspect.iscode(code):
+        return [code.co_code.hex(), code.co_names, [*map(_code_as_json, code.co_consts)]]
+    return sorted(map(repr, code)) if isinstance(code, frozenset) else repr(code)
+
+
+def _wanted(quotas: Sequence[Quota]) -> int:
+    return sum(quota.wanted for quota in quotas)
+
+
+@contextmanager
+def _scratch_folder(folder: Path) -> Iterator[Path]:
+    """The set is built anew from the shards on each run, so what a kill left of it can go."""
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir()
+    try:
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
