@@ -38,7 +38,7 @@ def test_ids_stay_themselves_and_labels_are_tidied(tmp_path):
         ("options\np,s,1,1|2\n", "column options"),
         ('options\np,s,9,"[1,2]"\n', "column response: '9' is not among"),
         ("trial\np,s,1,1\np,s,2,1\n", "row 3.*already"),
-        ("rt_ms\np,s,1,900\np,s,1,900\n", "row 3.*--duplicates"),
+        ("rt_ms\np,s,1,900\np,s,1,900\n", 'row 3.*duplicates="first"'),
         ("rt\np,s,1,\np,t,1,900\n", "t.csv, row 3, column rt: '900' could be seconds or"),
         ("rt_ms\np,s,1,0.81\np,t,1,1.2\n", "row 2, column rt_ms: '0.81'.* look like seconds"),
         ("rt_ms\np,s,1,500\np,t,1,-1\n", "row 3, column rt_ms.*negative"),
@@ -72,7 +72,7 @@ def test_the_rest_of_a_column_shows_what_a_comma_means(tmp_path, cells, numbers)
 
 def test_an_option_settles_what_was_doubtful_and_a_note_says_so(tmp_path):
     text = "subj,img,key,rt,task\np,s,1,0.5,main\np,s,1,0.5,main\np,t,2,9,warm-up\n"
-    with pytest.raises(dr.UserError, match=r"Its columns are: subj, img.*--column participant="):
+    with pytest.raises(dr.UserError, match=r'Its columns are: subj, img.*"participant": "NAME"'):
         read(tmp_path, text)
     told = {
         "columns": {"participant": "Subj", "stimulus": "img", "response": "key"},
@@ -141,7 +141,7 @@ def test_ids_that_come_back_are_merged_only_across_rounds_and_never_silently(tmp
         assert set(table["study"]) == studies
         assert ("taken as one person" in table.attrs["notes"][0]) == (column == "round")
     both = pd.concat([answers({"1": "a"}, study=name) for name in "xy"])
-    with pytest.raises(dr.UserError, match="--pool would join"):
+    with pytest.raises(dr.UserError, match=r"pool=True\)` would join"):
         dr.read_trials(save(both, tmp_path / "c.csv"), reading=dr.Reading(pool=True))
 
 
@@ -158,7 +158,7 @@ def test_keys_other_encodings_and_columns_that_only_share_our_names(tmp_path):
         '"participant" "stimulus" "response" "kind" "machineLabel"\n"p" "s" "F" "fooling" "кот"\n'
     )
     (tmp_path / "t.csv").write_bytes(text.encode("cp1251"))
-    with pytest.raises(dr.UserError, match="--column my_kind=kind"):
+    with pytest.raises(dr.UserError, match='"my_kind": "kind"'):
         dr.read_trials(tmp_path / "t.csv")
     reading = dr.Reading(columns={"my_kind": "kind"}, recode={"f": "кот"}, encoding="cp1251")
     row = dr.read_trials(tmp_path / "t.csv", reading=reading).iloc[0]

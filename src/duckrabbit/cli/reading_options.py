@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 
 def _option(text: str, metavar: str | None = None, *names: str) -> Any:
+    """Declare an option that `--help` lists under "Reading"."""
     return typer.Option(*names, help=text, metavar=metavar, rich_help_panel="Reading")
 
 
@@ -49,21 +50,22 @@ Pool = Annotated[bool, _option("Take all the files as one study.", None, "--pool
 SameParticipants = Annotated[
     bool, _option("An id in several files or studies is one person.", None, "--same-participants")
 ]
-_AS_GIVEN = ("rt_unit", "duplicates", "sheet", "encoding", "pool", "same_participants")
+# The flags whose values go into `Reading` unchanged.
+_UNCHANGED = ("rt_unit", "duplicates", "sheet", "encoding", "pool", "same_participants")
 
 
 def as_asked(given: Mapping[str, Any], keep: list[str]) -> "Reading":
-    """Collect a command's reading options. `keep` names further columns to take from the files."""
+    """Make a `Reading` from a command's parameters. `keep` names further columns to take."""
     from duckrabbit.trials.options import Reading
 
     return Reading(
         format=given["file_format"],
-        columns={k: v[-1] for k, v in _pairs("column", given, "participant=subj").items()},
-        where=_pairs("where", given, "task=main"),
+        columns=_last_values(_parse_pairs("column", given, "participant=subj")),
+        where=_parse_pairs("where", given, "task=main"),
         keep=keep,
         options=given["options"] or (),
-        recode={k: v[-1] for k, v in _pairs("recode", given, "f=cat").items()},
-        **{name: given[name] for name in _AS_GIVEN},
+        recode=_last_values(_parse_pairs("recode", given, "f=cat")),
+        **{name: given[name] for name in _UNCHANGED},
     )
 
 
@@ -83,11 +85,16 @@ def read_inputs(paths: list[Path], reading: "Reading") -> "pd.DataFrame":
     return read_sources(files, reading, studies)
 
 
-def _pairs(option: str, given: Mapping[str, Any], example: str) -> dict[str, list[str]]:
+def _last_values(pairs: Mapping[str, list[str]]) -> dict[str, str]:
+    return {name: values[-1] for name, values in pairs.items()}
+
+
+def _parse_pairs(option: str, given: Mapping[str, Any], example: str) -> dict[str, list[str]]:
+    """Return the values of a flag that is repeated as `--option NAME=VALUE`, by name."""
     pairs = defaultdict(list)
     for text in given[option] or ():
-        name, mark, value = text.partition("=")
-        if not (name.strip() and mark):
+        name, equals, value = text.partition("=")
+        if not (name.strip() and equals):
             raise UserError(f"--{option} cannot be '{text}'. Write it as in --{option} {example}.")
         pairs[name.strip()].append(value.strip())
     return dict(pairs)

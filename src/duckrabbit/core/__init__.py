@@ -1,1 +1,1 @@
-"""Errors, seeds, files and provenance: what every other layer stands on."""
+"""What every other package uses: errors, seeds, labels, files, and running work in parallel."""

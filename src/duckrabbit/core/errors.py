@@ -1,4 +1,4 @@
-"""The one exception for a mistake that the user can mend."""
+"""`UserError`, the exception for every mistake that the user can mend, and its helpers."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -8,11 +8,19 @@ class UserError(Exception):
     """Bad input. The message says what is wrong, where, and how to mend it.
 
     The command line prints it without a traceback and exits with status 2.
+
+    Example:
+        >>> import duckrabbit as dr
+        >>> try:
+        ...     dr.read_trials("trails.csv")
+        ... except dr.UserError as error:
+        ...     print(error)
+        trails.csv does not exist. Check the path.
     """
 
 
 def suggest(given: str, known: Iterable[str], *, most: int = 16) -> str:
-    """Return a sentence that offers the closest known name and lists the choices."""
+    """Return a sentence that offers the closest known name, and lists up to `most` choices."""
     names = list(known)
     close = get_close_matches(given, names, n=1)
     guess = f"Did you mean '{close[0]}'? " if close else ""
@@ -21,6 +29,6 @@ def suggest(given: str, known: Iterable[str], *, most: int = 16) -> str:
 
 
 def require_positive(name: str, value: float) -> None:
-    """Refuse an argument that is zero, negative or not a number."""
+    """Refuse a value that is zero, negative or NaN. The message shows `name` as it is given."""
     if not value > 0:
         raise UserError(f"{name} must be greater than 0, but is {value}.")

@@ -9,14 +9,20 @@ from duckrabbit.core.errors import UserError
 
 @dataclass(frozen=True)
 class Labels:
-    """Classes in output order. Files store `ids`, which are unique; people read `names`."""
+    """The classes, in the order of a model's outputs.
+
+    Files store the `ids`, which are unique. People read the `names`, which need not be: ImageNet
+    has two classes named "crane".
+    """
 
     ids: tuple[str, ...]
     names: tuple[str, ...]
 
     def __post_init__(self) -> None:
         if len(self.ids) != len(self.names):
-            raise UserError(f"Labels need one name an id, but got {self.ids} and {self.names}.")
+            raise UserError(
+                f"Labels need one name for each id, but got {self.ids} and {self.names}."
+            )
         if len(set(self.ids)) != len(self.ids):
             raise UserError(f"Label ids must be distinct, but got {self.ids}.")
 

@@ -1,10 +1,10 @@
-"""How long work reports on itself, without knowing who listens."""
+"""The callback through which long work reports its progress."""
 
 from collections.abc import Callable
 
 Progress = Callable[[str, int, int], None]
-"""Called with the name of a task, the units done and the units in all."""
+"""Called as `progress(task, done, total)`: a name for the work, and two counts of its steps."""
 
 
 def silent(task: str, done: int, total: int) -> None:
-    """Report to nobody."""
+    """Ignore the progress. This is the default callback."""

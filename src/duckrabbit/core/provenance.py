@@ -1,4 +1,4 @@
-"""What made a file."""
+"""What a result records about how it was made: library versions, and hashes of its inputs."""
 
 import hashlib
 import json
@@ -13,5 +13,5 @@ def library_versions(*packages: str) -> dict[str, str]:
 
 
 def short_hash(values: object) -> str:
-    """Return a short hash of JSON values."""
+    """Return 16 hex digits that identify any values that JSON can hold."""
     return hashlib.sha256(json.dumps(values).encode()).hexdigest()[:16]

@@ -1,4 +1,4 @@
-"""Independent random streams, named by what they are for."""
+"""Seeds and random generators, derived from one seed and a name for what they are used for."""
 
 import hashlib
 import json
@@ -13,5 +13,8 @@ def derive_seed(seed: int, *purpose: str | int) -> int:
 
 
 def stream(seed: int, *purpose: str | int) -> np.random.Generator:
-    """Return a generator of its own for one purpose, so that draws never shift each other."""
+    """Return a separate generator for one purpose, as in `stream(seed, "foils", participant)`.
+
+    Drawing more numbers for one purpose then never changes those of another.
+    """
     return np.random.default_rng(derive_seed(seed, *purpose))

@@ -6,7 +6,9 @@ KINDS = HUMAN, MODEL, SIMULATED = ("human", "model", "simulated")
 ANONYMOUS = "(anonymous)"
 """The participant of every answer in count data, which does not say who gave which."""
 PAIR_CONDITIONS = BEFORE, STEERED, CONTROL = ("round 1", "round 2, steered", "round 2, control")
+"""The conditions of a pair study."""
 
+# The columns that hold class labels, numbers, and true or false. All others hold plain text.
 LABELS = (
     "response",
     "machine_label",
@@ -17,8 +19,8 @@ LABELS = (
     "assigned_target",
 )
 NUMBERS = ("trial", "rt_ms", "confidence")
-SWITCHES = ("catch", "practice", "repeat")
-# The order in which they are written. Any further column follows these.
+BOOLEANS = ("catch", "practice", "repeat")
+# Every standard column, in the order of writing. Any further column follows these.
 KNOWN = (
     *REQUIRED,
     "kind",
@@ -28,7 +30,7 @@ KNOWN = (
     "session",
     "block",
     *NUMBERS,
-    *SWITCHES,
+    *BOOLEANS,
     "excluded",
     "flags",
     "prompt",
@@ -54,4 +56,4 @@ LOGS = (
     *("refresh_hz", "frames", "shown_ms", "late_frames"),
     *("browser", "phone", "screen", "fullscreen", "focus_lost", "focus_log", "times_away"),
 )
-"""Further columns that record how an answer came about. None is taken as a factor unasked."""
+"""Further columns that record how an answer came about. They are not factors by default."""

@@ -1,5 +1,6 @@
-"""Where a table came from, so that each fault and each note can name its place."""
+"""Errors and notes about a trial table, which name the file, row and column that they concern."""
 
+import json
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -7,53 +8,81 @@ import pandas as pd
 
 from duckrabbit.core.errors import UserError
 
+# Standard columns whose names another table may well use for something else.
 _EVERYDAY_WORDS = ("kind", "trial", "confidence", "catch", "practice", "repeat", "options")
 
 
 class NoAnswers(UserError):
-    """A file that may be an aborted session's. Among files that hold answers, it is only noted."""
+    """An input holds no answers, perhaps because the session was aborted.
+
+    If other inputs do hold answers, this one is left out with a note.
+    """
 
 
 @dataclass
 class Origin:
-    """A file's `name`, its own name for each of our `columns`, and the `notes` made on it.
+    """Where one table came from, and the notes made while reading it.
 
-    A note says what reading assumed or left out. It maps a sentence to the number of rows that
-    it concerns, so that the same note on 200 files can be told once.
+    Attributes:
+        name: The table's name in messages, such as its path.
+        columns: For each standard column, the name that it has in the input.
+        notes: Each sentence about what was assumed or left out, with the number of rows that it
+            concerns. The same note on 200 files can then be shown once.
+        rows_by_position: The rows are numbered by position, since a DataFrame's index could not
+            name them.
+        has_reading: The caller takes a `Reading`. If not, an error that suggests one also says
+            where to pass it.
     """
 
     name: str
     columns: dict[str, str] = field(default_factory=dict)
     notes: dict[str, int] = field(default_factory=dict)
+    rows_by_position: bool = False
+    has_reading: bool = False
 
     def refuse(self, cells: "pd.Series[str]", wrong: "pd.Series[bool]", rule: str) -> None:
-        """Raise for the first `wrong` cell. `cells` is named as its column, and indexed by row."""
+        """Raise `UserError` for the first of the `cells` that is `wrong`, if any is.
+
+        `cells` is one column, indexed by row number. `rule` ends the sentence that starts with the
+        cell's value, as in "is not a number. Write it as 1234.5."
+        """
         if wrong.any():
             value = str(cells.iloc[int(np.argmax(wrong))])
             shown = f"'{value if len(value) <= 60 else value[:59] + '…'}'" if value else "the cell"
-            raise UserError(
-                f"{self.name}, {self.place(cells, wrong)}: {shown} {rule}{self._or_rename(cells)}"
-            )
+            if "`Reading" in rule and not self.has_reading:
+                rule += " `read_trials(trials, reading=...)` takes this option."
+            hint = self._renaming_hint(cells)
+            raise UserError(f"{self.name}, {self.place(cells, wrong)}: {shown} {rule}{hint}")
 
-    def _or_rename(self, cells: "pd.Series[str]") -> str:
+    def _renaming_hint(self, cells: "pd.Series[str]") -> str:
         name = self.columns.get(str(cells.name))
         if name is None or cells.name not in _EVERYDAY_WORDS:
             return ""
-        return f" If the column means something else, rename it: --column my_{cells.name}={name}"
+        option = quote_option("columns", f"my_{cells.name}", name)
+        return f" If the column means something else, rename it: {option}"
 
     def place(self, cells: "pd.Series[str]", wrong: "pd.Series[bool]") -> str:
         """Name the row and the column of the first `wrong` cell."""
         column = self.columns.get(str(cells.name), cells.name)
-        return f"row {cells.index[int(np.argmax(wrong))]}, column {column}"
+        return f"{self.row(cells.index[int(np.argmax(wrong))])}, column {column}"
+
+    def row(self, number: object) -> str:
+        """Name one row."""
+        return f"row {number} (counted from 0)" if self.rows_by_position else f"row {number}"
 
     def note(self, text: str, rows: int | None = None) -> None:
-        """Record a note, unless it concerns no rows."""
+        """Record a note about so many `rows`, or about the whole table. With 0 rows, do nothing."""
         if rows != 0:
             self.notes[text] = self.notes.get(text, 0) + int(rows or 0)
 
 
+def quote_option(option: str, key: str, value: str) -> str:
+    """Spell an option of `Reading` that is a dict, for a message. See `core.arguments`."""
+    return f"`Reading({option}={json.dumps({key: value}, ensure_ascii=False)})`"
+
+
 def format_notes(origins: list[Origin]) -> list[str]:
-    """Return each distinct note once, with its files and rows."""
+    """Return each distinct note once, after the tables and the number of rows that it concerns."""
     sentences = []
     for text in dict.fromkeys(text for origin in origins for text in origin.notes):
         noted = [origin for origin in origins if text in origin.notes]

@@ -1,8 +1,9 @@
-"""What a researcher can say about files that do not explain themselves."""
+"""`Reading`: the options for trial files and DataFrames that do not explain themselves."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
+from typing import Any
 
 from duckrabbit.core.errors import UserError, suggest
 from duckrabbit.core.io.header_rows import column_key
@@ -13,25 +14,38 @@ _CHOICES = {"rt_unit": ("ms", "s"), "duplicates": ("keep", "first")}
 
 @dataclass(frozen=True, kw_only=True)
 class Reading:
-    """How to read trial files. The fields are the reading options of `duckrabbit analyze`.
+    """How `read_trials` reads its inputs. These are the reading options of `duckrabbit analyze`.
 
-    format: The kind of file, where its columns do not show it.
-    columns: For a column of the trial table, the name that the files give it.
-    where: For a column of the files, the value or values of the rows to keep.
-    keep: Further columns to keep from another tool's files, as `--factor` does.
-    options: The labels on offer, where the files do not list them.
-    recode: For a response, such as a key, the label that it stands for.
-    rt_unit: The unit of the response times, `s` or `ms`.
-    duplicates: `keep` duplicate trials as repeated showings, or only the `first` of each.
-    sheet: The sheet of a workbook.
-    encoding: That of text files, where it is none of UTF-8, UTF-16 and Windows-1252.
-    pool: All the files are one study.
-    same_participants: An id that stands in several files or studies is one person.
+    Args:
+        format: The format, if the columns do not show it: "trials", "counts", "jspsych",
+            "psychopy", "gorilla", "model-vs-human" or "varimnist".
+        columns: Your name for each column of the trial table, as in `{"participant": "subj"}`.
+            A key that is not such a column makes a further column of that name.
+        where: The rows to keep, by your own columns, as in `{"task": "main", "block": [1, 2]}`.
+        keep: Further columns to keep from another tool's files, for use as factors.
+        options: The labels that could be chosen, if the input does not list them. They give the
+            chance level. For a matrix of counts, they are the labels of its columns.
+        recode: The label that each response stands for, as in `{"f": "cat", "j": "dog"}`.
+        rt_unit: The unit of the response times, "s" or "ms".
+        duplicates: "keep" counts duplicate trials as repeated showings, and "first" keeps only
+            the first of each. By default, they are refused.
+        sheet: The name of the sheet to read from a workbook.
+        encoding: The encoding of text files, if it is not UTF-8, UTF-16 or Windows-1252.
+        pool: Take all the inputs as one study.
+        same_participants: Take an id that occurs in several inputs or studies as one person.
+
+    Example:
+        >>> import duckrabbit as dr
+        >>> import pandas as pd
+        >>> frame = pd.DataFrame({"participant": "p1", "stimulus": ["a", "b"], "key": ["f", "j"]})
+        >>> reading = dr.Reading(columns={"response": "key"}, recode={"f": "cat", "j": "dog"})
+        >>> dr.read_trials(frame, reading=reading)["response"].tolist()
+        ['cat', 'dog']
     """
 
     format: str | None = None
     columns: Mapping[str, str] = field(default_factory=dict)
-    where: Mapping[str, str | Sequence[str]] = field(default_factory=dict)
+    where: Mapping[str, Any] = field(default_factory=dict)
     keep: Sequence[str] = ()
     options: Sequence[str] = ()
     recode: Mapping[str, str] = field(default_factory=dict)
@@ -45,8 +59,9 @@ class Reading:
     def __post_init__(self) -> None:
         for name, choices in _CHOICES.items():
             if (value := getattr(self, name)) not in (None, *choices):
-                option = name.replace("_", "-")
-                raise UserError(f"--{option} cannot be '{value}'. {suggest(str(value), choices)}")
+                raise UserError(
+                    f"`Reading.{name}` cannot be '{value}'. {suggest(str(value), choices)}"
+                )
         try:
             "a".encode(self.encoding or "utf-8")
         except LookupError:
@@ -57,16 +72,22 @@ class Reading:
         labels = [str(label).strip() for label in given]
         if labels and (len(set(labels)) < max(2, len(labels)) or not all(labels)):
             raise UserError(
-                "--options needs two or more distinct labels, such as cat,dog,bird, but has: "
-                + ",".join(labels)
+                "`Reading.options` needs two or more distinct labels, such as cat,dog,bird, "
+                f"but has: {','.join(labels)}"
             )
         object.__setattr__(self, "options", tuple(labels))
-        columns = {_ours(name): theirs for name, theirs in self.columns.items()}
+        columns = {_standard_name(name): str(theirs) for name, theirs in self.columns.items()}
         object.__setattr__(self, "columns", columns)
+        if isinstance(self.keep, str):
+            object.__setattr__(self, "keep", (self.keep,))
 
 
-def _ours(name: str) -> str:
-    """Any other name makes a further column, but one so close to ours is a slip."""
+def _standard_name(name: str) -> str:
+    """Return the trial table's spelling of a key of `columns`.
+
+    An unknown name makes a further column, unless it is so close to a known one that it is
+    probably a typing mistake.
+    """
     key = {"rt": "rt_ms"}.get(column_key(name), column_key(name))
     close = get_close_matches(key, KNOWN, 1, 0.85) or [n for n in KNOWN if n == f"{key}_label"]
     if key not in KNOWN and close:

@@ -12,28 +12,42 @@ from duckrabbit.core.io.csv_files import write_table
 from duckrabbit.core.io.files import new_file, require_free_file
 from duckrabbit.trials.columns import FORMAT_VERSION, KNOWN
 
+# A new table has these columns even if no row fills them.
 _ALWAYS = ("participant", "stimulus", "response", "kind", "trial", "rt_ms", "catch", "excluded")
 
 
 def table_from_rows(rows: Sequence[Mapping[str, Any]]) -> pd.DataFrame:
-    """Make a table with the known columns first. Without rows, it still has its header."""
+    """Make a table with the standard columns first. It has a header even if there are no rows."""
     present = dict.fromkeys([*_ALWAYS, *(name for row in rows for name in row)])
     known = [name for name in KNOWN if name in present]
     return pd.DataFrame(rows, columns=[*known, *(name for name in present if name not in KNOWN)])
 
 
 def require_table_path(path: Path, *, overwrite: bool) -> None:
-    """Refuse a path that is taken, or not a CSV's: `overwrite` must never reach a database."""
+    """Refuse a path that is taken or is not a CSV file, so that no database is ever overwritten."""
     if path.suffix.lower() not in ("", ".csv", ".txt"):
         raise UserError(f"A trial table is CSV, so it cannot be {path}. End the name in .csv.")
     require_free_file(path, overwrite=overwrite)
 
 
 def write_trials(trials: pd.DataFrame, path: str | Path, *, overwrite: bool = False) -> None:
-    """Save a table as CSV, whole or not at all.
+    """Save a trial table as CSV. The file appears whole or not at all.
 
-    `image_file` is stored relative to the table, so the two can move together, and shared data
-    does not spell out the researcher's home folder.
+    `image_file` is stored relative to the table. The table and its images can then move together,
+    and shared data does not reveal the researcher's home folder.
+
+    Args:
+        trials: The table, as from `read_trials`, `export_trials` or `simulate`.
+        path: The CSV file to write.
+        overwrite: Replace the file if it exists.
+
+    Example:
+        >>> import duckrabbit as dr
+        >>> import pandas as pd
+        >>> trials = pd.DataFrame({"participant": ["007"], "stimulus": ["a"], "response": ["cat"]})
+        >>> dr.write_trials(trials, "trials.csv")
+        >>> dr.read_trials("trials.csv")["participant"].tolist()
+        ['007']
     """
     path = Path(path)
     require_table_path(path, overwrite=overwrite)

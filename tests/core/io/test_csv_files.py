@@ -1,3 +1,5 @@
+import csv
+
 import pandas as pd
 import pytest
 
@@ -52,3 +54,10 @@ def test_formulas_are_disarmed_on_disk_and_come_back_unchanged(tmp_path):
     on_disk = (tmp_path / "t.csv").read_text().split()[1:]
     assert on_disk == ["'=1+1", "'@x", "'+cmd", "'-", "''=quoted", "-1.5", "'plain"]
     assert read_text_table(tmp_path / "t.csv", ["id"])["id"].tolist() == texts
+
+
+def test_a_long_cell_is_read_and_the_csv_modules_limit_restored(tmp_path):
+    limit = csv.field_size_limit()
+    (tmp_path / "t.csv").write_text(f"id,page\n1,{'x' * (limit + 1)}\n")
+    assert len(read_text_table(tmp_path / "t.csv", ["id"])["page"][2]) == limit + 1
+    assert csv.field_size_limit() == limit

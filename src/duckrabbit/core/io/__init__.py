@@ -1,1 +1,1 @@
-"""Reading and writing files: atomic output, JSON, CSV and text."""
+"""Reading and writing files: atomic and temporary output, JSON, tables and text."""

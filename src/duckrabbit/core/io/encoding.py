@@ -1,4 +1,4 @@
-"""Text files, in the encodings that editors and spreadsheets save."""
+"""Reading text files in the encodings that editors and spreadsheets use."""
 
 import codecs
 from functools import partial
@@ -6,7 +6,7 @@ from pathlib import Path
 
 from duckrabbit.core.errors import UserError
 
-_BLOCK = 1 << 20
+_BLOCK_BYTES = 1 << 20
 
 
 def read_text(path: Path, encoding: str | None = None) -> str:
@@ -16,13 +16,14 @@ def read_text(path: Path, encoding: str | None = None) -> str:
 
 
 def encoding_of(path: Path, given: str | None = None) -> str:
-    """Name the first of UTF-8, UTF-16 and Windows-1252, or the one `given`, that fits the file."""
+    """Return an encoding that decodes the whole file: `given`, or UTF-8, UTF-16 or Windows-1252."""
     try:
         with path.open("rb") as file:
             for encoding in [given] if given else _candidates(file.read(4096)):
                 file.seek(0)
                 try:
-                    for _ in codecs.iterdecode(iter(partial(file.read, _BLOCK), b""), encoding):
+                    blocks = iter(partial(file.read, _BLOCK_BYTES), b"")
+                    for _ in codecs.iterdecode(blocks, encoding):
                         pass
                 except UnicodeError:
                     continue
@@ -36,11 +37,12 @@ def encoding_of(path: Path, given: str | None = None) -> str:
 
 
 def _candidates(start: bytes) -> tuple[str, ...]:
+    """Return the encodings to try, in order, for a file that begins with these bytes."""
     if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return ("utf-16",)
     if b"\0" not in start:
         return ("utf-8-sig", "cp1252")
-    # Without a mark, UTF-16 shows in the zero that stands beside each ASCII character.
+    # UTF-16 without a byte-order mark has a zero byte beside each ASCII character.
     even, odd = start[0:32:2], start[1:32:2]
     if all(even) and not any(odd):
         return ("utf-16-le",)

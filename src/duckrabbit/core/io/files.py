@@ -1,4 +1,7 @@
-"""Output that appears whole or not at all, and never replaces anything unasked."""
+"""Atomic output: a file or folder appears whole or not at all, and replaces nothing unless asked.
+
+It is written under a hidden name beside its destination, and renamed when it is complete.
+"""
 
 import hashlib
 import secrets
@@ -25,17 +28,17 @@ def sha256_of(path: Path) -> str:
 
 
 def require_free_folder(path: Path) -> None:
-    """Refuse a path that holds anything. An empty folder counts as free."""
+    """Refuse a path that exists, unless it is an empty folder."""
     if path.exists() and (not path.is_dir() or any(path.iterdir())):
         raise UserError(f"{path} already exists. Choose another name, or move it away first.")
 
 
 def require_free_file(path: Path, *, overwrite: bool) -> None:
-    """Refuse a path where a file cannot be written without replacing something unasked."""
+    """Refuse a path that is a folder, or an existing file unless `overwrite` allows it."""
     if path.is_dir():
         raise UserError(f"{path} is a folder. Give the name of a file to write.")
     if path.exists() and not overwrite:
-        raise UserError(f"{path} already exists. Choose another name, or pass --overwrite.")
+        raise UserError(f"{path} already exists. Choose another name, or pass `overwrite=True`.")
 
 
 @contextmanager
@@ -71,7 +74,7 @@ def new_file(path: Path, *, overwrite: bool = False) -> Iterator[Path]:
 
 
 def _scratch_beside(path: Path) -> Path:
-    # A rename is atomic only within one file system, hence no temporary directory.
+    # Not in the system's temporary folder, since a rename is atomic only within one file system.
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
     except OSError as error:

@@ -1,4 +1,4 @@
-"""Versioned JSON documents."""
+"""JSON files that carry a `format_version`, such as set.json and results.json."""
 
 import json
 from collections.abc import Mapping
@@ -9,13 +9,16 @@ from duckrabbit.core.errors import UserError
 
 
 def write_json(path: Path, document: Mapping[str, Any]) -> None:
-    """Write strict JSON: a NaN is an error here, not in some other program's reader."""
+    """Write standard JSON. NaN raises an error, since other programs could not read it."""
     text = json.dumps(document, indent=2, ensure_ascii=False, allow_nan=False)
     path.write_text(text + "\n", encoding="utf-8")
 
 
 def read_versioned_json(path: Path, newest: int, *, cure: str) -> dict[str, Any]:
-    """Read a JSON object whose `format_version` this release understands."""
+    """Read a JSON object whose `format_version` is at most `newest`.
+
+    `cure` is the sentence that tells the user what to do if the file is missing or damaged.
+    """
     try:
         document = json.loads(path.read_text(encoding="utf-8-sig"))
     except FileNotFoundError:

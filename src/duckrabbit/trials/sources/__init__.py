@@ -1,4 +1,4 @@
-"""The kinds of file that hold trials. Each module recognises one, and converts it."""
+"""The formats in which tools save trials. Each module recognises one format and converts it."""
 
 from typing import Protocol
 
@@ -13,21 +13,21 @@ from duckrabbit.trials.sources import (
     psychopy,
     varimnist,
 )
-from duckrabbit.trials.sources.sheet import Sheet
+from duckrabbit.trials.sources.raw_table import RawTable
 
 
-class Source(Protocol):
-    """What a module of this package offers."""
+class TrialFormat(Protocol):
+    """The two functions that each format's module defines."""
 
     def recognises(self, keys: set[str]) -> bool:
-        """Say whether a header, with each name spelt by `column_key`, is of this kind."""
+        """Say whether these column names, each passed through `column_key`, are of this format."""
 
-    def convert(self, sheet: Sheet) -> pd.DataFrame:
-        """Return the sheet's answers under the trial table's names, with their row numbers."""
+    def convert(self, raw: RawTable) -> pd.DataFrame:
+        """Return one row for each answer, with the standard column names and the row numbers."""
 
 
-# The first to recognise a header reads the file.
-SOURCES: dict[str, Source] = {
+# The first format that recognises the column names reads the input.
+SOURCES: dict[str, TrialFormat] = {
     "model-vs-human": model_vs_human,
     "varimnist": varimnist,
     "jspsych": jspsych,

@@ -1,4 +1,4 @@
-"""The files of Geirhos and colleagues' model-vs-human toolbox: one observer to a file."""
+"""The files of Geirhos and colleagues' model-vs-human toolbox. Each holds one observer."""
 
 import json
 import re
@@ -6,13 +6,14 @@ import re
 import pandas as pd
 
 from duckrabbit.trials.columns import HUMAN, MODEL
-from duckrabbit.trials.labels import each_distinct
-from duckrabbit.trials.sources.sheet import Sheet
+from duckrabbit.trials.labels import map_distinct
+from duckrabbit.trials.sources.raw_table import RawTable
 
 _CATEGORIES = (
     *("airplane", "bear", "bicycle", "bird", "boat", "bottle", "car", "cat"),
     *("chair", "clock", "dog", "elephant", "keyboard", "knife", "oven", "truck"),
 )
+# A cue-conflict image is named SHAPE-TEXTURE, as in cat3-elephant1.png.
 _CUE_CONFLICT = re.compile(r"[a-z]+\d+-([a-z]+)\d+\.\w+", re.IGNORECASE)
 
 
@@ -20,39 +21,43 @@ def recognises(keys: set[str]) -> bool:
     return {"subj", "object_response", "category", "imagename"} <= keys
 
 
-def convert(sheet: Sheet) -> pd.DataFrame:
-    table = sheet.take(
+def convert(raw: RawTable) -> pd.DataFrame:
+    """Read the times as seconds, and every observer but `subject-NN` as a model."""
+    table = raw.take_columns(
         participant="subj",
         stimulus="imagename",
         response="object_response",
         true_label="category",
-        rt_ms=sheet.find("rt"),
+        rt_ms=raw.find("rt"),
     )
-    people = table["participant"].str.fullmatch(r"subject[-_ ]?\d.*", case=False)
-    table["kind"] = people.map({True: HUMAN, False: MODEL})
-    table["stimulus"] = each_distinct(table["stimulus"], _without_prefix)
-    table["texture_label"] = each_distinct(table["stimulus"], _texture)
+    is_person = table["participant"].str.fullmatch(r"subject[-_ ]?\d.*", case=False)
+    table["kind"] = is_person.map({True: HUMAN, False: MODEL})
+    table["stimulus"] = map_distinct(table["stimulus"], _without_trial_prefix)
+    table["texture_label"] = map_distinct(table["stimulus"], _texture_label)
     table["response"] = table["response"].mask(table["response"].str.lower() == "na", "")
-    table["options"] = json.dumps(list(sheet.reading.options or _CATEGORIES))
+    table["options"] = json.dumps(list(raw.reading.options or _CATEGORIES))
     if "condition" in table:
-        table["condition"] = each_distinct(table["condition"], _condition)
-    return sheet.with_times(table, "s")
+        table["condition"] = map_distinct(table["condition"], _normalise_condition)
+    return raw.with_rt_in_ms(table, "s")
 
 
-def _without_prefix(name: str) -> str:
-    """People's files name each image after its trial. An ImageNet name has an underscore too."""
+def _without_trial_prefix(name: str) -> str:
+    """Drop the prefix that describes the trial, so that an image has one name for all observers.
+
+    The name is what follows the last underscore. An ImageNet name has an underscore of its own.
+    """
     parts = name.split("_")
     imagenet = len(parts) > 1 and re.fullmatch(r"n\d{8}", parts[-2])
     return "_".join(parts[-2:]) if imagenet else parts[-1]
 
 
-def _texture(stimulus: str) -> str:
+def _texture_label(stimulus: str) -> str:
     named = _CUE_CONFLICT.fullmatch(stimulus)
     return named[1] if named else ""
 
 
-def _condition(level: str) -> str:
-    """Networks' files have NaN for the only condition, and may spell a level 0.10 or 0.1."""
+def _normalise_condition(level: str) -> str:
+    """Spell 0.10 as 0.1, and empty the NaN that networks' files have for an only condition."""
     if level.casefold() in ("nan", "na"):
         return ""
     return f"{float(level.replace(',', '.')):g}" if re.fullmatch(r"\d+[.,]\d+", level) else level

@@ -5,8 +5,8 @@ from pathlib import PurePosixPath
 
 import pandas as pd
 
-from duckrabbit.trials.labels import each_distinct
-from duckrabbit.trials.sources.sheet import Sheet
+from duckrabbit.trials.labels import map_distinct
+from duckrabbit.trials.sources.raw_table import RawTable
 
 _IMAGES = "dataset_PNG"
 
@@ -15,14 +15,15 @@ def recognises(keys: set[str]) -> bool:
     return {"subject_id", "stimulus", "stimulus_id", "response"} <= keys
 
 
-def convert(sheet: Sheet) -> pd.DataFrame:
-    table = sheet.take(participant="subject_id", is_train=sheet.find("is_train"))
-    # The path on disk lacks this prefix, so the image is the same with it or without.
-    paths = each_distinct(table["stimulus"], lambda path: path.removeprefix("round2_dataset/"))
+def convert(raw: RawTable) -> pd.DataFrame:
+    """Name each stimulus by its path, and its method by the folder that it is in."""
+    table = raw.take_columns(participant="subject_id", is_train=raw.find("is_train"))
+    # Some rows have this prefix, which the files on disk lack. They name the same images.
+    paths = map_distinct(table["stimulus"], lambda path: path.removeprefix("round2_dataset/"))
     table = table.assign(
         stimulus=paths,
         image_file=paths.where(paths.str.startswith(_IMAGES), f"{_IMAGES}/" + paths),
-        method=each_distinct(paths, lambda path: PurePosixPath(path).parent.name),
-        options=json.dumps(list(sheet.reading.options or "0123456789")),
+        method=map_distinct(paths, lambda path: PurePosixPath(path).parent.name),
+        options=json.dumps(list(raw.reading.options or "0123456789")),
     )
-    return sheet.with_times(table, "ms")
+    return raw.with_rt_in_ms(table, "ms")

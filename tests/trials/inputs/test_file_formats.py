@@ -8,7 +8,7 @@ import pytest
 
 import duckrabbit as dr
 from duckrabbit.core.io import header_rows
-from duckrabbit.trials import file_formats
+from duckrabbit.trials.inputs import file_formats
 
 TABLE = pd.DataFrame(
     {
@@ -86,7 +86,7 @@ def test_a_workbook_with_two_sheets_of_trials_needs_a_choice(tmp_path):
     with pd.ExcelWriter(tmp_path / "t.xlsx") as book:
         TABLE.to_excel(book, sheet_name="pilot", index=False)
         TABLE[:1].to_excel(book, sheet_name="main", index=False)
-    with pytest.raises(dr.UserError, match=r"pilot, main\. Choose one with --sheet"):
+    with pytest.raises(dr.UserError, match=r"pilot, main\. Choose one with `Reading\.sheet`"):
         dr.read_trials(tmp_path / "t.xlsx")
     assert len(dr.read_trials(tmp_path / "t.xlsx", reading=dr.Reading(sheet="main"))) == 1
 
@@ -103,13 +103,13 @@ def test_a_damaged_file_is_named(tmp_path, suffix, content):
 
 def test_a_file_beyond_the_limit_is_refused_unread(tmp_path):
     with (tmp_path / "huge.csv").open("wb") as file:
-        file.truncate(file_formats.MOST_BYTES + 1)
+        file.truncate(file_formats.MAX_BYTES + 1)
     with pytest.raises(dr.UserError, match=r"huge\.csv holds 1\.0 GB, and the limit"):
         dr.read_trials(tmp_path / "huge.csv")
 
 
 def test_too_many_rows_are_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(header_rows, "MOST_ROWS", 3)
+    monkeypatch.setattr(header_rows, "MAX_ROWS", 3)
     (tmp_path / "t.csv").write_bytes(csv().encode())
     with pytest.raises(dr.UserError, match="more than 3 rows"):
         dr.read_trials(tmp_path / "t.csv")

@@ -1,4 +1,4 @@
-"""Files of every supported type, as tables of text that are indexed by row number."""
+"""Read a file of any supported type as a table of text, indexed by row number."""
 
 import json
 import zipfile
@@ -14,32 +14,42 @@ import pandas as pd
 
 from duckrabbit.core.errors import UserError, suggest
 from duckrabbit.core.io.csv_files import delimited_rows
+from duckrabbit.core.io.dataframes import as_text, cell_as_text
 from duckrabbit.core.io.encoding import encoding_of, read_text
 from duckrabbit.core.io.header_rows import (
     HEADER_WITHIN,
-    MOST_ROWS,
+    MAX_ROWS,
     IsHeader,
     Row,
-    header_place,
-    table_of,
-    tidy_cell,
+    build_text_table,
+    clean_cell,
+    find_header,
     too_many_rows,
 )
 from duckrabbit.trials.diagnostics import Origin
 from duckrabbit.trials.options import Reading
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".xlsx", ".parquet", ".npy")
-MOST_BYTES = 2**30
-CANNOT_READ = {".xls": "xlsx", ".ods": "xlsx", ".numbers": "xlsx", ".rds": "CSV", ".sav": "CSV"}
-# Neither library has one error for a damaged file.
-_DAMAGED = (OSError, EOFError, LookupError, SyntaxError, TypeError, ValueError, RuntimeError)
+MAX_BYTES = 2**30
+# The types that cannot be read, each with the type to save it as.
+UNSUPPORTED = {".xls": "xlsx", ".ods": "xlsx", ".numbers": "xlsx", ".rds": "CSV", ".sav": "CSV"}
+# openpyxl and pyarrow raise any of these for a damaged file.
+_DAMAGED_FILE_ERRORS = (
+    OSError,
+    EOFError,
+    LookupError,
+    SyntaxError,
+    TypeError,
+    ValueError,
+    RuntimeError,
+)
 
 
 def require_readable_size(path: Path | str, size: int) -> None:
-    """Refuse, before reading it, what is beyond the limit."""
-    if size > MOST_BYTES:
+    """Refuse an input of more than `MAX_BYTES`, before it is read."""
+    if size > MAX_BYTES:
         raise UserError(
-            f"{path} holds {size / 2**30:.1f} GB, and the limit is {MOST_BYTES // 2**30} GB. "
+            f"{path} holds {size / 2**30:.1f} GB, and the limit is {MAX_BYTES // 2**30} GB. "
             "Remove the columns that you do not need, or analyse it in parts."
         )
 
@@ -47,63 +57,42 @@ def require_readable_size(path: Path | str, size: int) -> None:
 def read_cells(path: Path, is_header: IsHeader, reading: Reading, origin: Origin) -> pd.DataFrame:
     """Read a delimited, JSON, xlsx, Parquet or NumPy file."""
     suffix = path.suffix.lower()
-    if suffix in CANNOT_READ:
-        raise UserError(f"{path}: {suffix} cannot be read. Save it as {CANNOT_READ[suffix]}.")
+    if suffix in UNSUPPORTED:
+        raise UserError(f"{path}: {suffix} cannot be read. Save it as {UNSUPPORTED[suffix]}.")
     if suffix == ".parquet":
-        return _parquet(path)
+        return _read_parquet(path)
     if suffix == ".npy":
-        return _array(path)
+        return _read_npy(path)
     if suffix == ".xlsx":
-        return _workbook(path, is_header, reading, origin)
+        return _read_workbook(path, is_header, reading, origin)
     encoding = encoding_of(path, reading.encoding)
     if encoding == "cp1252" and not reading.encoding:
-        origin.note("read as Windows-1252. If its letters come out wrong, pass --encoding.")
+        origin.note("read as Windows-1252. If its letters come out wrong, pass `Reading.encoding`.")
     if suffix in (".json", ".jsonl") or _starts_like_json(path, encoding):
-        return _json(path, encoding)
+        return _read_json(path, encoding)
     with closing(delimited_rows(path, is_header, encoding)) as rows:
-        return table_of(path, _headed(rows, reading, origin))
+        return build_text_table(path, _with_header(rows, reading, origin))
 
 
-def as_text(table: pd.DataFrame) -> pd.DataFrame:
-    """Spell typed cells as a CSV would: nothing for a missing value, and JSON for a list."""
-    columns = {name: _column_text(column) for name, column in table.items()}
-    return pd.DataFrame(columns, table.index, copy=False)
+def _with_header(rows: Iterator[Row], reading: Reading, origin: Origin) -> Iterator[Row]:
+    """Add the header 0, 1, 2, ... to a matrix of counts that starts with a row of numbers.
 
-
-def _column_text(column: "pd.Series[Any]") -> "pd.Series[str]":
-    if isinstance(column.dtype, pd.StringDtype):
-        return column.fillna("").astype("str")
-    if column.dtype == object:
-        return pd.Series([_text(cell) for cell in column], column.index, "str")
-    codes, distinct = pd.factorize(column)
-    texts = pd.array([*map(_text, distinct.tolist()), ""], dtype="str")
-    return pd.Series(texts.take(codes), column.index)
-
-
-def _text(cell: Any) -> str:
-    if isinstance(cell, str):
-        return tidy_cell(cell)
-    if hasattr(cell, "tolist"):
-        cell = cell.tolist()
-    if isinstance(cell, list | tuple | dict | bool):
-        return json.dumps(cell, ensure_ascii=False, default=str)
-    if pd.isna(cell):
-        return ""
-    return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
-
-
-def _headed(rows: Iterator[Row], reading: Reading, origin: Origin) -> Iterator[Row]:
-    """Number the columns of a bare matrix of counts, whose first row is no header."""
+    Numbers that count up from 0 or 1, or that are the user's `options`, are a header already.
+    """
     number, cells = next(rows)
-    numbered, names = [str(place) for place in range(len(cells) + 1)], list(map(tidy_cell, cells))
+    numbered, names = [str(index) for index in range(len(cells) + 1)], list(map(clean_cell, cells))
     headers = (numbered[:-1], numbered[1:], list(reading.options))
     if names in headers or not all(name[:1].isdigit() for name in names):
         return chain([(number, cells)], rows)
-    origin.note("the first row is read as counts. If it holds the labels, give them as --options.")
+    origin.note(
+        "the first row is read as counts. If it holds the labels, give them as `Reading.options`."
+    )
     return chain([(0, numbered[:-1]), (number, cells)], rows)
 
 
-def _workbook(path: Path, is_header: IsHeader, reading: Reading, origin: Origin) -> pd.DataFrame:
+def _read_workbook(
+    path: Path, is_header: IsHeader, reading: Reading, origin: Origin
+) -> pd.DataFrame:
     import openpyxl
 
     try:
@@ -112,27 +101,29 @@ def _workbook(path: Path, is_header: IsHeader, reading: Reading, origin: Origin)
         require_readable_size(f"{path}, unpacked,", unpacked)
         with closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book:
             sheets = {each.title: _sheet_rows(each, is_header) for each in book.worksheets}
-            rows = _chosen_sheet(origin, sheets, is_header, reading.sheet)
-            return table_of(path, _headed(rows, reading, origin))
-    except (zipfile.BadZipFile, zlib.error, *_DAMAGED) as error:
+            rows = _choose_sheet(origin, sheets, is_header, reading.sheet)
+            return build_text_table(path, _with_header(rows, reading, origin))
+    except (zipfile.BadZipFile, zlib.error, *_DAMAGED_FILE_ERRORS) as error:
         raise UserError(f"{path} is not a readable workbook ({error}). Save it again.") from None
 
 
 def _sheet_rows(sheet: Any, is_header: IsHeader) -> Iterator[Row]:
+    """Yield a sheet's header and the rows below it, or nothing if the sheet is empty."""
     # The size that a sheet states for itself can be wrong, and would cut rows off.
     sheet.reset_dimensions()
-    rows = enumerate(([_text(cell) for cell in row] for row in sheet.values), 1)
-    opening = list(islice(rows, HEADER_WITHIN))
-    if any(any(cells) for _, cells in opening):
-        first = header_place([cells for _, cells in opening], is_header)
-        width = len(opening[first][1])
-        for number, cells in chain(opening[first:], rows):
+    rows = enumerate(([cell_as_text(cell) for cell in row] for row in sheet.values), 1)
+    first_rows = list(islice(rows, HEADER_WITHIN))
+    if any(any(cells) for _, cells in first_rows):
+        first = find_header([cells for _, cells in first_rows], is_header)
+        width = len(first_rows[first][1])
+        for number, cells in chain(first_rows[first:], rows):
             yield number, cells + [""] * (width - len(cells))
 
 
-def _chosen_sheet(
+def _choose_sheet(
     origin: Origin, sheets: dict[str, Iterator[Row]], is_header: IsHeader, sheet: str | None
 ) -> Iterator[Row]:
+    """Return the rows of the `sheet` named, or else of the only one that could hold trials."""
     path = origin.name
     headers = {name: row for name, rows in sheets.items() if (row := next(rows, None))}
     if not headers:
@@ -145,26 +136,28 @@ def _chosen_sheet(
     if len(names) > 1:
         raise UserError(
             f"{path} has several sheets that could hold the trials: {', '.join(names)}. "
-            "Choose one with --sheet."
+            "Choose one with `Reading.sheet`."
         )
     if sheet is None and len(headers) > 1:
         others = ", ".join(name for name in headers if name != names[0])
-        origin.note(f"the sheet {names[0]} is read, and not {others}; --sheet names another.")
+        origin.note(
+            f"the sheet {names[0]} is read, and not {others}; `Reading.sheet` names another."
+        )
     return chain([headers[names[0]]], sheets[names[0]])
 
 
-def _parquet(path: Path) -> pd.DataFrame:
+def _read_parquet(path: Path) -> pd.DataFrame:
     import pyarrow
     from pyarrow import parquet
 
     try:
         with parquet.ParquetFile(path) as file:
-            if file.metadata.num_rows > MOST_ROWS:
+            if file.metadata.num_rows > MAX_ROWS:
                 raise too_many_rows(path)
             groups = map(file.metadata.row_group, range(file.metadata.num_row_groups))
             require_readable_size(f"{path}, unpacked,", sum(g.total_byte_size for g in groups))
             table: pd.DataFrame = file.read().to_pandas(integer_object_nulls=True)
-    except (pyarrow.ArrowException, *_DAMAGED) as error:
+    except (pyarrow.ArrowException, *_DAMAGED_FILE_ERRORS) as error:
         reason = str(error).strip()
         raise UserError(
             f"{path} is not a readable Parquet file ({reason}). Save it again."
@@ -173,7 +166,7 @@ def _parquet(path: Path) -> pd.DataFrame:
     return as_text(table.set_axis(range(1, len(table) + 1))).rename(columns=str)
 
 
-def _array(path: Path) -> pd.DataFrame:
+def _read_npy(path: Path) -> pd.DataFrame:
     cure = "It must be a matrix of counts, with a row a stimulus and a column a label."
     try:
         counts = np.lib.format.open_memmap(path, "r")
@@ -181,7 +174,7 @@ def _array(path: Path) -> pd.DataFrame:
         raise UserError(f"{path} is not a NumPy array of numbers. {cure}") from None
     if counts.ndim != 2 or counts.dtype.kind not in "iuf":
         raise UserError(f"{path} is not a matrix of numbers. {cure}")
-    if len(counts) > MOST_ROWS:
+    if len(counts) > MAX_ROWS:
         raise too_many_rows(path)
     return as_text(pd.DataFrame(np.array(counts), range(1, len(counts) + 1))).rename(columns=str)
 
@@ -191,7 +184,7 @@ def _starts_like_json(path: Path, encoding: str) -> bool:
         return "".join(file.read(200).split()).startswith(('[{"', '{"'))
 
 
-def _json(path: Path, encoding: str) -> pd.DataFrame:
+def _read_json(path: Path, encoding: str) -> pd.DataFrame:
     """Read one list of trials, or several end to end, as JATOS saves them."""
     text, decoder = read_text(path, encoding).strip(), json.JSONDecoder()
     records: list[dict[str, Any]] = []
@@ -201,12 +194,13 @@ def _json(path: Path, encoding: str) -> pd.DataFrame:
             document, end = decoder.raw_decode(text, end)
         except (ValueError, RecursionError) as error:
             raise UserError(f"{path} is not valid JSON ({error}). Was it cut short?") from None
+        # Skip the white space before the next list, without copying the rest of the text.
         end += len(text[end : end + 100]) - len(text[end : end + 100].lstrip())
         if isinstance(document, dict):
             document = document.get("trials", [document])
         if not isinstance(document, list) or not all(isinstance(row, dict) for row in document):
             raise UserError(f"{path} is not a list of trials. Save one JSON object for each trial.")
         records += document
-    if len(records) > MOST_ROWS:
+    if len(records) > MAX_ROWS:
         raise too_many_rows(path)
     return as_text(pd.DataFrame(records, range(1, len(records) + 1), dtype=object))

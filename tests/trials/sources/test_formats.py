@@ -75,7 +75,7 @@ def test_shares_and_numbered_trials_are_not_taken_for_counts(tmp_path):
     with pytest.raises(dr.UserError, match=r"row 2, column 0: '0\.5' is not a count"):
         dr.read_trials(tmp_path / "p.npy")
     for text in ("id,img,key\n1,1,3\n1,2,4\n", "pp,img,answer\n1,1,3\n2,1,3\n"):
-        with pytest.raises(dr.UserError, match="--column participant="):
+        with pytest.raises(dr.UserError, match='"participant": "NAME"'):
             read(tmp_path, text)
 
 
@@ -175,7 +175,7 @@ def test_a_jspsych_form_needs_its_field_named(tmp_path):
         "file": "a.jpg",
         "response": {"label": "cat"},
     }
-    with pytest.raises(dr.UserError, match=r"--column response=response\.label"):
+    with pytest.raises(dr.UserError, match=r'"response": "response\.label"'):
         read(tmp_path, json.dumps([screen]), "p7.json")
     table = read(tmp_path, json.dumps([screen]), "p7.json", columns={"response": "response.label"})
     assert rows(table) == [["p7", "a.jpg", "cat"]]
@@ -195,7 +195,7 @@ def test_psychopy_times_are_seconds_and_none_is_a_missed_trial(tmp_path):
     ]
     with pytest.raises(dr.UserError, match=r"row 3, column key\.keys.*several responses"):
         read(tmp_path, text.replace("['left']", "\"['left', 'up']\""))
-    with pytest.raises(dr.UserError, match=r"--column response=NAME.*start\.keys, key\.keys"):
+    with pytest.raises(dr.UserError, match=r'"response": "NAME".*start\.keys, key\.keys'):
         read(tmp_path, text.replace("0,,", "0,y,"))
 
 

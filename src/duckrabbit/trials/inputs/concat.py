@@ -1,0 +1,183 @@
+"""Stack the tables of several inputs, and decide which of them belong to one study.
+
+The danger is an id such as "1" that two inputs use for two people. Such people are never merged
+silently: either the inputs become separate studies, or the user is asked.
+"""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+import pandas as pd
+
+from duckrabbit.core.errors import UserError
+from duckrabbit.core.io.header_rows import MAX_ROWS, too_many_rows
+from duckrabbit.trials.columns import ANONYMOUS, MODEL
+from duckrabbit.trials.diagnostics import Origin, format_notes
+from duckrabbit.trials.duplicates import resolve_duplicates
+from duckrabbit.trials.options import Reading
+
+_ALL_INPUTS = "The stack of these tables"
+_ONE_OR_TWO = (
+    "If that is one person, pass `Reading(same_participants=True)`; if two, rename one of them."
+)
+
+
+class Visit(NamedTuple):
+    """One participant's session. The same id may return for another round or session."""
+
+    kind: str
+    participant: str
+    study: str
+    round: str
+    session: str
+
+
+# How many of a visit's first fields identify the person, the person's round, and the session.
+_PERSON, _ROUND, _SESSION = 3, 4, 5
+
+
+class SharedId(NamedTuple):
+    """A participant's id, and the names of two inputs that both hold it."""
+
+    participant: str
+    first: str
+    second: str
+
+
+@dataclass(frozen=True, eq=False)
+class InputTable:
+    """The checked trial table of one file, DataFrame or study.
+
+    `path` is resolved, or made up for a DataFrame. `named` says that the user named this input
+    itself, and not only its folder.
+    """
+
+    path: Path
+    table: pd.DataFrame
+    origin: Origin
+    named: bool
+
+    @cached_property
+    def visits(self) -> set[Visit]:
+        """The visits of everybody but models."""
+        rows = self.table[list(Visit._fields)].drop_duplicates()
+        return set(map(Visit._make, rows[rows["kind"] != MODEL].itertuples(index=False)))
+
+    @property
+    def has_several_people(self) -> bool:
+        ids = {visit.participant for visit in self.visits}
+        return len(ids) > 1 or ANONYMOUS in ids
+
+
+def concat_inputs(inputs: list[InputTable], reading: Reading) -> pd.DataFrame:
+    """Stack the tables, and fill in `study` if there are several studies.
+
+    The result's `attrs` holds the `notes` of all the inputs, and `same_participants`.
+    """
+    if not inputs:
+        raise UserError("No trial table was given. Name at least one.")
+    if sum(len(each.table) for each in inputs) > MAX_ROWS:
+        raise too_many_rows(_ALL_INPUTS)
+    if reading.pool and not reading.same_participants:
+        _refuse_ids_in_several_studies(inputs)
+    studies = {Path(): inputs} if reading.pool else _group_into_studies(inputs)
+    # Inputs that hold only models get no study name, so that they serve every study.
+    with_people = [path for path, group in studies.items() if any(each.visits for each in group)]
+    names = {}
+    if len(with_people) > 1:
+        names = dict(zip(with_people, _study_names(with_people), strict=True))
+    notes, tables = format_notes([each.origin for each in inputs]), []
+    columns = list(dict.fromkeys(name for each in inputs for name in each.table.columns))
+    for path, group in studies.items():
+        if not reading.same_participants:
+            notes += _check_ids_within_study(group)
+        for each in group:
+            table = each.table.reindex(columns=columns, fill_value="")
+            study = table["study"].replace("", names.get(path, ""))
+            tables.append(table.assign(study="" if reading.pool else study))
+    if names:
+        notes.append(
+            f"The tables are taken as {len(names)} studies ({', '.join(names.values())}); "
+            "`Reading(pool=True)` makes them one."
+        )
+    joined = pd.concat(tables, ignore_index=True)
+    if reading.same_participants and len(inputs) > 1:
+        origin = Origin(_ALL_INPUTS, has_reading=True)
+        joined = resolve_duplicates(joined, origin, reading.duplicates).reset_index(drop=True)
+        notes += format_notes([origin])
+    joined.attrs = {"notes": notes, "same_participants": reading.same_participants}
+    return joined
+
+
+def _check_ids_within_study(group: list[InputTable]) -> list[str]:
+    """Refuse an id whose session is in two inputs. Return a note if an id returns for another."""
+    if shared := _find_shared_id(group, _SESSION):
+        raise UserError(
+            f"The participant '{shared.participant}' is in both {shared.first} and "
+            f"{shared.second}. {_ONE_OR_TWO}"
+        )
+    if shared := _find_shared_id(group, _PERSON):
+        return [
+            f"'{shared.participant}' in {shared.first} and in {shared.second} is taken as one "
+            "person, who came back for another round or session; so are others like them."
+        ]
+    return []
+
+
+def _refuse_ids_in_several_studies(inputs: list[InputTable]) -> None:
+    """Pooling empties the column `study`, which may be all that tells two people apart."""
+    study_of: dict[tuple[str, str], str] = {}
+    for visit in sorted(visit for each in inputs for visit in each.visits):
+        first_study = study_of.setdefault((visit.kind, visit.participant), visit.study)
+        if visit.participant != ANONYMOUS and first_study != visit.study:
+            raise UserError(
+                f"The participant '{visit.participant}' is in several studies that "
+                f"`Reading(pool=True)` would join. {_ONE_OR_TWO}"
+            )
+
+
+def _group_into_studies(inputs: list[InputTable]) -> dict[Path, list[InputTable]]:
+    """Return the inputs of each study, under the path of its folder or of its only file.
+
+    The files of one folder are one study. But a file of several people is a study by itself if the
+    user named it, or if such files in its folder share an id within a round. Files that hold
+    different rounds of the same people always stay together.
+    """
+    folders: dict[Path, list[InputTable]] = defaultdict(list)
+    for each in inputs:
+        folders[each.path.parent].append(each)
+    studies: dict[Path, list[InputTable]] = defaultdict(list)
+    for folder, group in folders.items():
+        of_several = [each for each in group if each.has_several_people]
+        # The session is not compared, since it is often a date, which differs between any studies.
+        share_ids = _find_shared_id(of_several, _ROUND) is not None
+        are_rounds = not share_ids and _find_shared_id(of_several, _PERSON) is not None
+        for each in group:
+            is_own_study = each.has_several_people and not are_rounds and (each.named or share_ids)
+            studies[each.path if is_own_study else folder].append(each)
+    return {group[0].path if len(group) == 1 else path: group for path, group in studies.items()}
+
+
+def _find_shared_id(inputs: list[InputTable], n_fields: int) -> SharedId | None:
+    """Find two inputs with visits that agree in their first `n_fields` fields."""
+    first_input: dict[tuple[str, ...], InputTable] = {}
+    for each in inputs:
+        for visit in sorted(each.visits):
+            first = first_input.setdefault(visit[:n_fields], each)
+            if visit.participant != ANONYMOUS and first is not each:
+                return SharedId(visit.participant, first.origin.name, each.origin.name)
+    return None
+
+
+def _study_names(paths: list[Path]) -> list[str]:
+    """Name each study by as little of the end of its path as tells all the studies apart."""
+    parts = [(path if path.is_dir() else path.with_suffix("")).parts for path in paths]
+    for depth in range(1, max(map(len, parts)) + 1):
+        tails = [each[-depth:] for each in parts]
+        for candidates in ([tail[:1] for tail in tails], tails):
+            if len(set(candidates)) == len(candidates):
+                return ["-".join(candidate) for candidate in candidates]
+    return [f"{path.parent.name}-{path.name}" for path in paths]
