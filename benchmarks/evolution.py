@@ -1,7 +1,7 @@
-"""`evolve`: all ten digits at 99.99%, and on ResNet-18 what each evaluation buys.
+"""Measure `evolve`: the time to ten digits at 99.99%, and its progress on ResNet-18.
 
-The share of time in the forward pass is of the whole of `synthesize`, with its checkpoints, files
-and sheet, but without loading the model. Time is the CPU time of one thread.
+Time is the CPU time of one thread. It covers the whole of `synthesize`, with its checkpoints,
+files and contact sheet, but not the loading of the model.
 """
 
 import argparse
@@ -20,6 +20,7 @@ ENCODINGS = ("cppn", "direct")
 
 
 def digits(seeds: int) -> None:
+    """Evolve an image of each digit for LeNet, with each encoding and seed."""
     model = dr.load_model("digits/lenet")
     for encoding in ENCODINGS:
         for seed in range(seeds):
@@ -37,19 +38,22 @@ def digits(seeds: int) -> None:
 
 
 def imagenet(encoding: str, generations: int) -> None:
-    """Make the eight best classes, as `synth evolve --count 8` does."""
-    model, inside = dr.load_model("timm/resnet18.a1_in1k"), []
-    model.network.register_forward_pre_hook(lambda *_: inside.append(-time.process_time()))
-    model.network.register_forward_hook(lambda *_: inside.append(time.process_time()))
+    """Evolve images of the eight easiest classes, as `synth evolve --count 8` does."""
+    model = dr.load_model("timm/resnet18.a1_in1k")
+    # Start times are negative and end times positive, so their sum is the time in the network.
+    forward_times = []
+    model.network.register_forward_pre_hook(lambda *_: forward_times.append(-time.process_time()))
+    model.network.register_forward_hook(lambda *_: forward_times.append(time.process_time()))
     settings = {"encoding": encoding, "generations": generations, "threshold": 0}
-    kept, started = OUT / f"{encoding}.resume", time.process_time()
+    resume_folder, started = OUT / f"{encoding}.resume", time.process_time()
     made = dr.synthesize(
-        "evolve", OUT / encoding, models=model, count=8, settings=settings, resume=kept
+        "evolve", OUT / encoding, models=model, count=8, settings=settings, resume=resume_folder
     )
     seconds, run = time.process_time() - started, made.info["runs"][0]
     evaluations = sum(each["evaluations"] for each in made.info["runs"])
+    forward_share = sum(forward_times) / seconds
     print(
-        f"ResNet-18, {encoding}: {sum(inside) / seconds:.1%} of {seconds:.0f} s in the forward "
+        f"ResNet-18, {encoding}: {forward_share:.1%} of {seconds:.0f} s in the forward "
         f"pass, {1000 * seconds / evaluations:.0f} ms an evaluation"
     )
     for point in run["confidence"]:
@@ -57,8 +61,8 @@ def imagenet(encoding: str, generations: int) -> None:
             "  after {evaluations:6.0f}: best class {best:.3f}, tenth best {percentile_99:.3f}, "
             "median {median:.5f}".format(**point)
         )
-    archive, names = Archive.load(kept / f"{encoding}-1.npz"), made.label_names()
-    print("  classes above", {bar: int(archive.above(bar).sum()) for bar in (0.5, 0.9, 0.99)})
+    archive, names = Archive.load(resume_folder / f"{encoding}-1.npz"), made.label_names()
+    print("  classes above", {level: int(archive.above(level).sum()) for level in (0.5, 0.9, 0.99)})
     for row in made.manifest.itertuples():
         print(f"  {names[row.target_a]} {row.p_a:.3f}", flush=True)
 

@@ -1,8 +1,8 @@
-"""Twelve plainly trained MNIST networks that vote on stimuli and never guide them.
+"""The judges: twelve MNIST networks that classify stimuli, and take no part in making them.
 
 They share no code, weights or recipe with the bundled models: ReLU networks, Adam at its default
-rate, two epochs, no augmentation. `panel` names an independent draw of all twelve, so settings
-can be tuned against one panel and reported against another.
+rate, two epochs, no augmentation. `draw` names an independent training run of all twelve, so that
+settings can be tuned on one draw and reported on another.
 """
 
 from itertools import pairwise
@@ -19,8 +19,8 @@ from duckrabbit.models.base.classifier import Classifier, to_pixels
 
 CACHE = Path(__file__).parent / "out" / "judges"
 EPOCHS = 2
-# Convolution widths, kernel size, widths of the dense layers.
-DESIGNS = [
+# Each is the channels of the convolutions, their kernel size, and the widths of the dense layers.
+ARCHITECTURES = [
     ((16, 32), 3, (64,)),
     ((8, 16), 5, (100,)),
     ((10, 20), 5, (50,)),
@@ -48,15 +48,15 @@ def build(convolutions: tuple[int, ...], kernel: int, dense: tuple[int, ...]) ->
     return network.append(nn.Linear(widths[-1], 10))
 
 
-def load_judges(train: LabelledImages, panel: str) -> list[Classifier]:
-    """Return the panel's networks, training those that are not in the cache yet."""
+def load_judges(train: LabelledImages, draw: str) -> list[Classifier]:
+    """Return the twelve judges of one draw. Those that are not in the cache yet are trained."""
     CACHE.mkdir(parents=True, exist_ok=True)
     judges = []
-    for number, design in enumerate(DESIGNS):
-        torch.manual_seed(derive_seed(0, "judge", panel, number))
-        network, file = build(*design), CACHE / f"{panel}-{number}.safetensors"
+    for number, architecture in enumerate(ARCHITECTURES):
+        torch.manual_seed(derive_seed(0, "judge", draw, number))
+        network, file = build(*architecture), CACHE / f"{draw}-{number}.safetensors"
         if not file.exists():
-            print(f"Training judge {number + 1} of {len(DESIGNS)}", flush=True)
+            print(f"Training judge {number + 1} of {len(ARCHITECTURES)}", flush=True)
             fit(network, train)
             save_file(
                 {key: value.contiguous() for key, value in network.state_dict().items()}, file

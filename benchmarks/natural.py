@@ -1,8 +1,11 @@
-"""Boundary photographs under google/ddpm-cifar10-32, judged by classifiers that did not guide.
+"""Measure `boundary` on photographs, by the votes of classifiers that did not guide it.
 
-PHOTOS is a folder of CIFAR-10's 10,000 test images, named ROW_CLASS.png or .jpg. Whatever is
-finished stays in benchmarks/out/photos and is not made again; remove that folder to start afresh.
-Times are the process's CPU time, with rejected attempts and verification.
+The prior is google/ddpm-cifar10-32. Guided images are compared with unguided samples, with blends
+of two photographs, and with real photographs.
+
+PHOTOS is a folder of CIFAR-10's 10,000 test images, named ROW_CLASS.png or .jpg. Finished results
+stay in benchmarks/out/photos and are not made again; remove that folder to start from nothing.
+Times are the process's CPU time, and include rejected attempts and verification.
 """
 
 import argparse
@@ -29,8 +32,8 @@ from duckrabbit.synthesis.methods.diffusion.settings import DiffusionSettings
 
 PRIOR = "google/ddpm-cifar10-32"
 PAIRS = [("cat", "dog"), ("bird", "frog")]
-# The guides of each set, and its judges.
-DESIGNS = {
+# For each set: the classifiers that guide it, and those that judge it.
+GUIDES_AND_JUDGES = {
     "heads": (("DINOv2", "ResNet-18"), ("ViT-B", "ResNet-50", "scratch")),
     "pretrained": (("ViT-B",), ("DINOv2", "ResNet-50", "scratch")),
 }
@@ -38,18 +41,22 @@ DESIGNS = {
 
 @dataclass(frozen=True)
 class Sample:
+    """8-bit `images`, and the two class names, (images, 2), that each should lie between."""
+
     name: str
     images: np.ndarray
     targets: np.ndarray
 
 
-def kept(name: str, make: Callable[[], np.ndarray]) -> np.ndarray:
+def cached(name: str, make: Callable[[], np.ndarray]) -> np.ndarray:
+    """Return the array that is stored under this name, and make it first if there is none."""
     if not (file := CACHE / f"{name}.npy").exists():
         np.save(file, make())
     return np.load(file)
 
 
 def guided(name: str, guides: list[dr.Classifier], count: int, seed: int) -> tuple[Sample, dict]:
+    """Return a set of boundary images, and what it cost to make."""
     folder = CACHE / f"set-{name}-{count}-{seed}"
 
     def make() -> np.ndarray:
@@ -58,53 +65,58 @@ def guided(name: str, guides: list[dr.Classifier], count: int, seed: int) -> tup
         dr.synthesize("boundary", folder, models=guides, prior=PRIOR, **options)
         return np.array(time.process_time() - started)
 
-    seconds, made = float(kept(f"{folder.name}-seconds", make)), dr.open_set(folder)
-    attempts = sum(account["attempts"] for account in made.info["targets"])
+    seconds, made = float(cached(f"{folder.name}-seconds", make)), dr.open_set(folder)
+    attempts = sum(record["attempts"] for record in made.info["targets"])
     targets = made.manifest[["target_a", "target_b"]].to_numpy(str)
     cost = {"accepted": len(made), "attempts": attempts, "seconds_each": seconds / len(made)}
     return Sample(folder.name, made.images(), targets), cost
 
 
 def unguided(count: int) -> Sample:
-    def indifferent(pixels: torch.Tensor, rows: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    """Return samples of the prior alone."""
+
+    def no_guidance(pixels: torch.Tensor, rows: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         return torch.zeros(len(rows), requires_grad=True), torch.ones(len(rows))
 
     def make() -> np.ndarray:
         prior, batches = load_prior(PRIOR), np.array_split(np.arange(count), -(-count // 8))
         made = [
-            guided_sample(prior, indifferent, part.tolist(), DiffusionSettings())
+            guided_sample(prior, no_guidance, part.tolist(), DiffusionSettings())
             for part in batches
         ]
         return to_images(torch.cat(made))
 
     name = f"unguided-{count}"
-    return Sample(name, kept(name, make), np.resize(PAIRS, (count, 2)))
+    return Sample(name, cached(name, make), np.resize(PAIRS, (count, 2)))
 
 
-def photographs(photos: list[Path], blends: int, plain: int) -> tuple[Sample, Sample]:
+def photographs(photos: list[Path], blends: int, n_real: int) -> tuple[Sample, Sample]:
     """Return 50/50 blends of a photograph of each target, and photographs of one or the other."""
-    own = {name: [p for p in photos if label(p) == name] for pair in PAIRS for name in pair}
+    by_class = {name: [p for p in photos if label(p) == name] for pair in PAIRS for name in pair}
     targets = np.resize(PAIRS, (blends, 2))
-    first, second = (read([own[name][n // 2] for n, name in enumerate(side)]) for side in targets.T)
-    mixed = ((first.astype(float) + second) / 2).round().astype(np.uint8)
-    either = np.where((np.arange(blends) % 4 < 2)[:, None, None, None], first, second)[:plain]
-    return Sample(f"blends-{blends}", mixed, targets), Sample(
-        f"real-{plain}", either, targets[:plain]
+    first, second = (
+        read([by_class[name][n // 2] for n, name in enumerate(side)]) for side in targets.T
     )
+    mixed = ((first.astype(float) + second) / 2).round().astype(np.uint8)
+    either = np.where((np.arange(blends) % 4 < 2)[:, None, None, None], first, second)[:n_real]
+    real = Sample(f"real-{n_real}", either, targets[:n_real])
+    return Sample(f"blends-{blends}", mixed, targets), real
 
 
-def judged(sample: Sample, judges: dict[str, dr.Classifier]) -> dict:
+def count_outcomes(sample: Sample, judges: dict[str, dr.Classifier]) -> dict:
+    """Count the images that are a success (votes for both targets), a bias or a failure."""
+
     def vote(judge: dr.Classifier) -> Callable[[], np.ndarray]:
         return lambda: np.array(judge.labels.ids)[judge.probabilities(sample.images).argmax(1)]
 
-    votes = np.stack([kept(f"{sample.name}-{name}", vote(j)) for name, j in judges.items()], 1)
+    votes = np.stack([cached(f"{sample.name}-{name}", vote(j)) for name, j in judges.items()], 1)
     found = outcome(*((votes == sample.targets[:, [side]]).sum(1) for side in (0, 1)), len(judges))
     counts = {name: int((found == name).sum()) for name in OUTCOMES}
     return {"n": len(found), **counts, "ci": exact_interval(counts["success"], len(found))}
 
 
-def looks(images: np.ndarray) -> dict:
-    """Contrast, which a blend loses, and roughness, which static adds. Both are in grey levels."""
+def contrast_and_roughness(images: np.ndarray) -> dict:
+    """A blend has less contrast, and a noisy image is rougher. Both are in grey levels."""
     values = images.astype(float)
     return {
         "contrast": float(values.std((1, 2)).mean()),
@@ -112,8 +124,11 @@ def looks(images: np.ndarray) -> dict:
     }
 
 
-def draw(samples: dict[str, Sample], columns: int = 10) -> Image.Image:
-    """The first images of each set and pair, unchosen. No real photograph is shown."""
+def draw_sheet(samples: dict[str, Sample], columns: int = 10) -> Image.Image:
+    """Return a contact sheet of the first images of each set and pair, with no selection.
+
+    It shows no real photograph, so it can be published.
+    """
     tiles, captions = [], []
     for name, sample in samples.items():
         first = [np.flatnonzero(sample.targets[:, 0] == a) for a, _ in PAIRS]
@@ -127,15 +142,15 @@ def draw(samples: dict[str, Sample], columns: int = 10) -> Image.Image:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("photos", type=Path)
-    parser.add_argument("--heads", type=int, default=40, help="the count of that set")
-    parser.add_argument("--pretrained", type=int, default=10, help="the count of that set")
+    parser.add_argument("--heads", type=int, default=40, help="images guided by trained heads")
+    parser.add_argument("--pretrained", type=int, default=10, help="images guided by ViT-B")
     parser.add_argument("--seed", type=int, default=2025)
     options = parser.parse_args()
 
     photos = sorted(p for p in options.photos.rglob("*_*") if p.suffix in (".png", ".jpg"))
     models, results, shown = load_classifiers(photos), {}, {}
-    for name, (guides, judges) in DESIGNS.items():
-        count, panel = getattr(options, name), {judge: models[judge] for judge in judges}
+    for name, (guides, judges) in GUIDES_AND_JUDGES.items():
+        count, judge_models = getattr(options, name), {judge: models[judge] for judge in judges}
         shown[name], cost = guided(name, [models[guide] for guide in guides], count, options.seed)
         print(
             f"\nGuided by {' + '.join(guides)}, judged by {', '.join(judges)}: {cost}", flush=True
@@ -144,14 +159,16 @@ def main() -> None:
         samples = {"guided": shown[name], "unguided": unguided(24), "blends": blends, "real": real}
         results[name] = {"cost": cost}
         for kind, sample in samples.items():
-            row = results[name][kind] = judged(sample, panel) | looks(sample.images)
+            row = results[name][kind] = count_outcomes(
+                sample, judge_models
+            ) | contrast_and_roughness(sample.images)
             if kind != "guided":
                 table = [
                     [r["success"], r["n"] - r["success"]] for r in (results[name]["guided"], row)
                 ]
                 row["p_against_guided"] = stats.fisher_exact(table).pvalue
             print(f"  {kind}: {json.dumps(row)}", flush=True)
-        draw(shown | {"unguided": samples["unguided"]}).save(CACHE / "sheet.png")
+        draw_sheet(shown | {"unguided": samples["unguided"]}).save(CACHE / "sheet.png")
         (CACHE / "natural.json").write_text(json.dumps(results, indent=2))
 
 

@@ -1,8 +1,9 @@
-"""How often `synth object` fools from poses that it never saw, and at what cost in looks.
+"""How often `synth object` fools a model in new poses, and how much it changes the object.
 
 Each built-in shape gets one try, toward a seeded class, with the default search. None is left
 out. The exported GLB is read back, and its views are saved as PNG files, read and scored. A
-second network, which took no part, says whether it still sees the original object.
+second network, the witness, takes no part in the attack, and says whether it still recognises
+the original object.
 """
 
 import argparse
@@ -26,6 +27,7 @@ from duckrabbit.synthesis.methods.objects.mesh_sources import Meshes
 from duckrabbit.synthesis.methods.objects.render import POSE_SIZE, mesh_camera, render
 
 OUT = Path(__file__).parent / "out" / "objects"
+# The poses that the model scores, the first of those that the witness scores, and those pictured.
 POSES, WITNESSED, SHOWN = 100, 20, 6
 
 
@@ -38,38 +40,41 @@ def read_glb(path: Path) -> Mesh:
 
 @torch.no_grad()
 def measure(name: str, model: dr.Classifier, witness: dr.Classifier, seed: int) -> float:
+    """Attack one shape, print its figures, and return the share of poses that fool the model."""
     folder, started = OUT / name, time.process_time()
     shutil.rmtree(folder, ignore_errors=True)
     keep_all = {"mesh": (name,), "threshold": 0, "min_fooled": 0}
     with torch.enable_grad():
         made = dr.synthesize("object", folder, models=model, settings=keep_all, seed=seed)
-    seconds, (tried,) = time.process_time() - started, made.info["objects"]
+    seconds, (record,) = time.process_time() - started, made.info["objects"]
     if not len(made):
-        print(f"{name} as {tried['target']}: no three poses fooled", flush=True)
+        print(f"{name} as {record['target']}: no three poses fooled", flush=True)
         return 0.0
     mesh = read_glb(folder / made.manifest.object_file[0])
     original = replace(Meshes([name], model).textured_object(name), camera=mesh_camera(mesh))
-    views, plain, distances = [], [], []
+    views, unchanged, distances = [], [], []
     for pose in stream(seed, "benchmark", name).uniform(-1, 1, (POSES, 1, POSE_SIZE)):
         view = original.views(pose, model.shape)
         pixels, distance = original.render_with(to_pixels(mesh.texture[None])[0], view, model.shape)
         write_png(OUT / "view.png", to_images(pixels)[0])
         views.append(read_png(OUT / "view.png"))
-        plain.append(to_images(render(original.texture, view, model.shape))[0])
+        unchanged.append(to_images(render(original.texture, view, model.shape))[0])
         distances.append(distance.item())
-    target = model.labels.ids.index(tried["target"])
-    probabilities = model.probabilities(np.stack(views))
-    fooled = (probabilities.argmax(1) == target).mean()
-    own = witness.labels.ids.index(IMAGENET_CLASSES[name])
+    target = model.labels.ids.index(record["target"])
+    probs = model.probabilities(np.stack(views))
+    fooled = (probs.argmax(1) == target).mean()
+    true_class = witness.labels.ids.index(IMAGENET_CLASSES[name])
     before, after = (
-        (np.argsort(-witness.probabilities(np.stack(images[:WITNESSED])))[:, :5] == own).sum()
-        for images in (plain, views)
+        (
+            np.argsort(-witness.probabilities(np.stack(images[:WITNESSED])))[:, :5] == true_class
+        ).sum()
+        for images in (unchanged, views)
     )
-    Image.fromarray(np.hstack([plain[0], *views[:SHOWN]])).save(OUT / f"{name}.png")
+    Image.fromarray(np.hstack([unchanged[0], *views[:SHOWN]])).save(OUT / f"{name}.png")
     print(
         f"{name} as {model.labels.names[target]}: {fooled:.0%} of {POSES} poses, "
-        f"{(probabilities[:, target] > 0.95).mean():.0%} above 95%; LAB distance "
-        f"{np.mean(distances):.1f}; {tried['steps']} steps, {seconds:.0f} CPU s; the witness has "
+        f"{(probs[:, target] > 0.95).mean():.0%} above 95%; LAB distance "
+        f"{np.mean(distances):.1f}; {record['steps']} steps, {seconds:.0f} CPU s; the witness has "
         f"{name} in its top 5 in {before} → {after} of {WITNESSED} views",
         flush=True,
     )

@@ -1,6 +1,7 @@
 """Five classifiers of 32-pixel photographs, no two of which share any weights.
 
-Four know CIFAR-10's classes, and are trained once, into benchmarks/out/photos.
+Four are trained on CIFAR-10's classes, once, and kept in benchmarks/out/photos. The fifth is an
+ImageNet model whose classes are pooled into nine animals.
 """
 
 import shutil
@@ -20,7 +21,8 @@ from duckrabbit.stimuli.convert import convert_image
 
 CACHE = Path(__file__).parent / "out" / "photos"
 SHAPE = (3, 32, 32)
-# Which of the 10,000 photographs, in the order of their names, serve whom.
+# The 10,000 photographs, sorted by name, are split between the training of the linear heads, of the
+# network from scratch and of ResNet-18's head. No classifier is trained on the last thousand.
 HEADS, SCRATCH, OTHER_HEAD, UNSEEN = slice(1500), slice(6000), slice(6000, 9000), slice(9000, None)
 
 
@@ -45,7 +47,7 @@ def trained(name: str, photos: Sequence[Path], **options: object) -> Path:
 
 
 class Dino(nn.Module):
-    """DINOv2-small's class token, at 84 pixels."""
+    """Features of an image: the class token of DINOv2-small, which sees it at 84 pixels a side."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -56,10 +58,11 @@ class Dino(nn.Module):
 
 
 def dino_with_head(photos: Sequence[Path]) -> dr.Classifier:
+    """Return DINOv2-small with a linear head, fitted to the photographs by ridge regression."""
     labels, file = sorted(set(map(label, photos))), CACHE / "dino-head.safetensors"
     network = nn.Sequential(Dino())
-    normal = {"mean": (0.485, 0.456, 0.406), "std": (0.229, 0.224, 0.225)}
-    model = dr.Classifier(network, labels, SHAPE, name="DINOv2-small, head", **normal)
+    normalisation = {"mean": (0.485, 0.456, 0.406), "std": (0.229, 0.224, 0.225)}
+    model = dr.Classifier(network, labels, SHAPE, name="DINOv2-small, head", **normalisation)
     model.eval().requires_grad_(False)
     if not file.exists():
         features = torch.cat([model(part) for part in to_pixels(read(photos)).split(32)])
@@ -76,13 +79,13 @@ def dino_with_head(photos: Sequence[Path]) -> dr.Classifier:
 def load_classifiers(photos: Sequence[Path]) -> dict[str, dr.Classifier]:
     CACHE.mkdir(parents=True, exist_ok=True)
 
-    def headed(name: str, backbone: str, rows: slice) -> dr.Classifier:
+    def with_head(name: str, backbone: str, rows: slice) -> dr.Classifier:
         return dr.load_model(trained(name, photos[rows], backbone=backbone, backbone_size=96))
 
     return {
         "DINOv2": dino_with_head(photos[HEADS]),
-        "ResNet-18": headed("resnet18", "timm/resnet18.a1_in1k", OTHER_HEAD),
-        "ResNet-50": headed("resnet50", "timm/resnet50.a1_in1k", HEADS),
+        "ResNet-18": with_head("resnet18", "timm/resnet18.a1_in1k", OTHER_HEAD),
+        "ResNet-50": with_head("resnet50", "timm/resnet50.a1_in1k", HEADS),
         "scratch": dr.load_model(trained("scratch", photos[SCRATCH], mirror=True, effort=0.5)),
         "ViT-B": dr.load_model("hf/google/vit-base-patch16-224", labels="animals9"),
     }

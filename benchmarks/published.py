@@ -1,8 +1,9 @@
-"""BAM's published configuration, with random weights: only its cost matters.
+"""The time that the networks and schedule of the BAM paper take, as a baseline for `boundary`.
 
-A transformer prior (patch 2, width 128, 4 blocks, 8 heads, 1.3M parameters) and a VGG (64, 64,
-128, 128, 256, 256 channels), sampled in 50 steps of 5 repeats. It is given every advantage that
-costs it nothing: our sampler, frozen weights, its fastest batching, and no rejections.
+The prior is a transformer (patch 2, width 128, 4 blocks, 8 heads, 1.3M parameters), and the
+classifier a VGG (64, 64, 128, 128, 256, 256 channels). Sampling takes 50 steps of 5 repeats. The
+weights are random, since only the time matters. To be fair to the baseline, it gets our sampler,
+frozen weights and its fastest batch size, and none of its images is rejected.
 """
 
 import time
@@ -37,10 +38,14 @@ class Block(nn.Module):
             nn.Linear(WIDTH, 4 * WIDTH), nn.GELU(), nn.Linear(4 * WIDTH, WIDTH)
         )
 
-    def forward(self, tokens: Tensor, clock: Tensor) -> Tensor:
-        shift, scale, gate, shift2, scale2, gate2 = self.modulation(clock)[:, None].chunk(6, -1)
-        normal = functional.layer_norm(tokens, (WIDTH,)) * (1 + scale) + shift
-        query, key, value = self.qkv(normal).unflatten(-1, (3, HEADS, -1)).permute(2, 0, 3, 1, 4)
+    def forward(self, tokens: Tensor, time_embedding: Tensor) -> Tensor:
+        shift, scale, gate, shift2, scale2, gate2 = self.modulation(time_embedding)[:, None].chunk(
+            6, -1
+        )
+        normalised = functional.layer_norm(tokens, (WIDTH,)) * (1 + scale) + shift
+        query, key, value = (
+            self.qkv(normalised).unflatten(-1, (3, HEADS, -1)).permute(2, 0, 3, 1, 4)
+        )
         attended = functional.scaled_dot_product_attention(query, key, value)
         tokens = tokens + gate * self.out(attended.transpose(1, 2).flatten(2))
         return tokens + gate2 * self.mlp(
@@ -49,13 +54,17 @@ class Block(nn.Module):
 
 
 class TransformerPrior(Prior):
+    """A diffusion transformer that works on pixels directly."""
+
     state_shape = image_shape = (1, 28, 28)
 
     def __init__(self) -> None:
         super().__init__()
         self.embed = nn.Conv2d(1, WIDTH, PATCH, PATCH)
         self.positions = nn.Parameter(torch.randn((28 // PATCH) ** 2, WIDTH))
-        self.clock = nn.Sequential(nn.Linear(1, 256), nn.SiLU(), nn.Linear(256, WIDTH), nn.SiLU())
+        self.embed_time = nn.Sequential(
+            nn.Linear(1, 256), nn.SiLU(), nn.Linear(256, WIDTH), nn.SiLU()
+        )
         self.blocks = nn.ModuleList(Block() for _ in range(BLOCKS))
         self.head = nn.Sequential(nn.LayerNorm(WIDTH), nn.Linear(WIDTH, PATCH**2))
 
@@ -64,9 +73,9 @@ class TransformerPrior(Prior):
 
     def denoise(self, state: Tensor, time: Tensor) -> Tensor:
         tokens = self.embed(state).flatten(2).transpose(1, 2) + self.positions
-        clock = self.clock(time[:, None])
+        time_embedding = self.embed_time(time[:, None])
         for block in self.blocks:
-            tokens = block(tokens, clock)
+            tokens = block(tokens, time_embedding)
         patches = self.head(tokens).transpose(1, 2).unflatten(2, (28 // PATCH, -1))
         return functional.pixel_shuffle(patches, PATCH)
 
@@ -77,16 +86,16 @@ class TransformerPrior(Prior):
         return (state + 1) / 2
 
 
-def side_by_side(sample: Callable[[range], Tensor], batch: int) -> None:
-    """Share a batch among the cores, one thread each, as our own shards do."""
-    shares = shards_at_once(CPU, (1, 28, 28))
+def on_every_core(sample: Callable[[range], Tensor], batch: int) -> None:
+    """Divide a batch among the cores, with one thread each, as `synthesize` does."""
+    n_threads = shards_at_once(CPU, (1, 28, 28))
 
-    def share(first: int) -> None:
+    def sample_part(first: int) -> None:
         with torch_threads():
-            sample(range(first, batch, shares))
+            sample(range(first, batch, n_threads))
 
-    with torch_threads(), ThreadPoolExecutor(shares) as pool:
-        list(pool.map(share, range(shares)))
+    with torch_threads(), ThreadPoolExecutor(n_threads) as pool:
+        list(pool.map(sample_part, range(n_threads)))
 
 
 def time_published() -> dict[str, float]:
@@ -96,8 +105,8 @@ def time_published() -> dict[str, float]:
     classifier = vgg((1, 28, 28), 10, widths=(64, 128, 256)).eval().requires_grad_(False)
 
     def objective(pixels: Tensor, rows: Tensor) -> tuple[Tensor, Tensor]:
-        log_p = classifier(pixels).log_softmax(1)
-        return uncertainty(log_p[:, 3], log_p[:, 5]), torch.zeros(len(rows))
+        log_probs = classifier(pixels).log_softmax(1)
+        return uncertainty(log_probs[:, 3], log_probs[:, 5]), torch.zeros(len(rows))
 
     def seconds_each(batch: int, threaded: bool, steps: int) -> float:
         settings = DiffusionSettings(
@@ -105,11 +114,13 @@ def time_published() -> dict[str, float]:
         )
         sample = partial(guided_sample, prior, objective, settings=settings)
         started = time.perf_counter()
-        side_by_side(sample, batch) if threaded else sample(range(batch))
+        on_every_core(sample, batch) if threaded else sample(range(batch))
         return (time.perf_counter() - started) / batch
 
-    ways = [(4, False), (8, False), (16, False), (32, False), (16, True), (32, True)]
-    batch, threaded = min(ways, key=lambda way: min(seconds_each(*way, 1) for _ in range(2)))
+    batchings = [(4, False), (8, False), (16, False), (32, False), (16, True), (32, True)]
+    batch, threaded = min(
+        batchings, key=lambda batching: min(seconds_each(*batching, 1) for _ in range(2))
+    )
     return {
         "seconds_per_image": seconds_each(batch, threaded, STEPS),
         "batch": batch,

@@ -1,6 +1,6 @@
 """Run every recipe of docs/recipes.md once, with digit models in place of ImageNet's.
 
-The commands are read from the page, so a recipe that has gone stale fails here.
+The commands are read from the page, so a recipe that is out of date fails here.
 """
 
 import argparse
@@ -49,7 +49,7 @@ def main():
     only = parser.parse_args().only
     shutil.rmtree(OUT, ignore_errors=True)
     write_photographs(OUT, 5)
-    done = {}
+    done = {}  # Recipes share some commands, and each of those runs once.
     with contextlib.chdir(OUT):
         for name, steps in recipes():
             if only and name not in only:
@@ -58,11 +58,11 @@ def main():
             printed = "".join(done[command][1] for command in steps)
             Path(f"{name}.log").write_text(printed, encoding="utf-8")
             size = re.search(r"Stimuli +(\d+).*?Trials +(\d+).*?about (\d+)", printed, re.S)
-            making = sum(done[c][0] for c in steps if c[0] in ("synth", "stimuli"))
-            rest = sum(done[command][0] for command in steps) - making
+            stimuli_seconds = sum(done[c][0] for c in steps if c[0] in ("synth", "stimuli"))
+            other_seconds = sum(done[command][0] for command in steps) - stimuli_seconds
             print(
                 f"{name:<21}{size[1]:>4} images {size[2]:>4} trials {size[3]:>3} min a person; "
-                f"CPU {making:5.1f} s for stimuli, {rest:5.1f} s for the rest; "
+                f"CPU {stimuli_seconds:5.1f} s for stimuli, {other_seconds:5.1f} s for the rest; "
                 f"{Path(f'{name}-report/report.html').stat().st_size // 1000} kB of report",
                 flush=True,
             )

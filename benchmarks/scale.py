@@ -21,32 +21,36 @@ OUT = Path(__file__).parent / "out"
 
 
 def synth(folder: Path, count: int, seed: int, *options: str) -> dict:
-    """This script imports no torch, so the child's peak memory is its own."""
+    """Make a set in a child process, and return its counts, its times and its peak memory.
+
+    A child's peak memory starts from its parent's, which is why this script imports no torch.
+    """
     command = [sys.executable, "-m", "duckrabbit", "synth", "boundary", "--out", str(folder)]
     command += ["--count", str(count), "--seed", str(seed), "--device", "cpu", *options]
     started = time.perf_counter()
-    _, status, used = os.wait4(os.posix_spawn(sys.executable, command, os.environ), 0)
+    _, status, usage = os.wait4(os.posix_spawn(sys.executable, command, os.environ), 0)
     seconds = time.perf_counter() - started
     if status:
         raise subprocess.CalledProcessError(status, command)
     info = json.loads((folder / "set.json").read_text(encoding="utf-8"))
     return {
         "accepted": info["count"],
-        "attempts": sum(account["attempts"] for account in info["targets"]),
+        "attempts": sum(record["attempts"] for record in info["targets"]),
         "seconds": round(seconds, 1),
-        "cpu_seconds": round(used.ru_utime + used.ru_stime, 1),
-        "peak_mb": round(used.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)),
+        "cpu_seconds": round(usage.ru_utime + usage.ru_stime, 1),
+        "peak_mb": round(usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)),
     }
 
 
 def by_count(scratch: Path, count: int, seed: int) -> dict:
+    """Compare a set with one that is ten times as large."""
     small, large = (synth(scratch / f"count-{n}", n, seed) for n in (count, 10 * count))
     ratios = {key: round(large[key] / small[key], 2) for key in large}
     return {"small": small, "large": large, "ratios": ratios, "target": "11 at most, same memory"}
 
 
 def by_workers(scratch: Path, count: int, seed: int) -> dict:
-    """Each run gets new workers, so it also pays for their loading of torch and the models."""
+    """Compare one worker with two. Each run gets new workers, so its time includes their start."""
     runs = {}
     for name, workers in (("one", 1), ("two", 2)):
         (scratch / f"dask-{name}").mkdir()

@@ -1,7 +1,7 @@
 """Speed, memory and quality of `duckrabbit synth` over all digit pairs, on the default settings.
 
 Each set is made by the real command in a process of its own, so times include starting Python,
-rejected attempts and writing the set. The sets stay in benchmarks/out: look at their sheets.
+rejected attempts and writing the set. The sets stay in benchmarks/out: look at them.
 """
 
 import argparse
@@ -26,7 +26,7 @@ from duckrabbit.stimuli.measures import count_strokes, distances, nearest_distan
 
 OUT = Path(__file__).parent / "out"
 CONTROVERSIAL = ("controversial", "--model", "digits/vgg", "--model", "digits/mlp")
-# A child's peak memory starts from its parent's, so a small launcher stands in between.
+# A child's peak memory starts from its parent's, so a small process starts the command.
 LAUNCHER = (
     "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, stdout=2);"
     "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
@@ -36,6 +36,7 @@ LAUNCHER = (
 def synth(
     name: str, arguments: tuple[str, ...], count: int, seed: int
 ) -> tuple[dr.StimulusSet, dict]:
+    """Make a set with the real command. Return it, and what it cost to make."""
     folder = OUT / name
     shutil.rmtree(folder, ignore_errors=True)
     command = [sys.executable, "-m", "duckrabbit", "synth", *arguments, "--out", str(folder)]
@@ -47,32 +48,33 @@ def synth(
     return made, {
         "wanted": count,
         "accepted": len(made),
-        "attempts": sum(account["attempts"] for account in made.info["targets"]),
+        "attempts": sum(record["attempts"] for record in made.info["targets"]),
         "seconds_per_accepted": seconds / len(made),
         "peak_mb": peak / (1e6 if sys.platform == "darwin" else 1e3),
     }
 
 
 def quality(made: dr.StimulusSet, judges: list[dr.Classifier], train: np.ndarray) -> dict:
+    """Return the judges' outcomes, and how far each image is from its nearest neighbours."""
     images, targets = made.images(), made.manifest[["target_a", "target_b"]].to_numpy(int)
     answers = votes(judges, images)
     outcomes = outcome(*((answers == targets[:, [side]]).sum(1) for side in (0, 1)), len(judges))
     counts = {name: int((outcomes == name).sum()) for name in OUTCOMES}
-    within = []
+    within_set = []
     for start in range(0, len(images), 1000):
         block = distances(images[start : start + 1000], images)
         np.fill_diagonal(block[:, start:], np.inf)
-        within.extend(block.min(1))
+        within_set.extend(block.min(1))
     return {
         **{name: count / len(images) for name, count in counts.items()},
         "ci": {name: exact_interval(count, len(images)) for name, count in counts.items()},
         "one_stroke": float((count_strokes(images) == 1).mean()),
-        "distance_within": spread(np.array(within)),
-        "distance_to_training": spread(nearest_distance(images, train)),
+        "distance_within": low_percentiles(np.array(within_set)),
+        "distance_to_training": low_percentiles(nearest_distance(images, train)),
     }
 
 
-def spread(nearest: np.ndarray) -> dict:
+def low_percentiles(nearest: np.ndarray) -> dict:
     return dict(
         zip(("min", "p1", "median"), np.percentile(nearest, [0, 1, 50]).tolist(), strict=True)
     )
@@ -83,11 +85,13 @@ def main() -> None:
     parser.add_argument("--mnist", type=Path, required=True, help="a folder of MNIST's IDX files")
     parser.add_argument("--count", type=int, default=900)
     parser.add_argument("--seed", type=int, default=2025)
-    parser.add_argument("--panel", default="report", help="names the draw of twelve judges")
+    parser.add_argument(
+        "--panel", dest="draw", default="report", help="names a training run of the judges"
+    )
     options = parser.parse_args()
 
     train, test = (read_mnist(options.mnist, part) for part in ("train", "test"))
-    judges = load_judges(train, options.panel)
+    judges = load_judges(train, options.draw)
     published = time_published()
     results = {
         "cores": os.cpu_count(),
@@ -95,7 +99,7 @@ def main() -> None:
         "judge_accuracy": (votes(judges, test.images) == test.classes[:, None]).mean(0).tolist(),
         "real_digits": {
             "one_stroke": float((count_strokes(test.images) == 1).mean()),
-            "distance_to_training": spread(nearest_distance(test.images, train.images)),
+            "distance_to_training": low_percentiles(nearest_distance(test.images, train.images)),
         },
         "published": published,
     }
