@@ -1,20 +1,27 @@
-"""Install a wheel of the last commit, and go from nothing to personal models in an empty folder.
+"""Build a wheel of the last commit, check its content, and use it in an empty folder.
 
-The new environment borrows this one's libraries, since torch takes minutes to install.
+The new environment borrows this one's libraries, since torch takes minutes to install. Those
+include the tools for tests, so the wheel's imports are also compared with its declared
+dependencies.
 """
 
-import os
-import subprocess
+import ast
 import sys
 import sysconfig
 import zipfile
+from importlib import metadata
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-ROOT = Path(__file__).resolve().parents[1]
-ENVIRONMENT = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+from common import EXTRAS, PROJECT, ROOT, output_of, run
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
 PIP = ("-m", "pip", "--quiet", "--disable-pip-version-check")
-STEPS = """
+# uvicorn loads the first two by itself. Users import the third, in the recipe for Slurm.
+NEEDED_WITHOUT_IMPORT = {"httptools", "uvloop", "dask-jobqueue"}
+COMMANDS = """
 synth boundary --count 60 --targets 3:5,4:9 --out digits
 init zhou-1 study --stimuli digits
 simulate study --participants 3 --out trials.csv
@@ -22,25 +29,48 @@ analyze trials.csv --out report
 align trials.csv --stimuli digits --model digits/lenet --out models
 """
 
+
+def imported_modules(archive):
+    """Yield the top-level name of each absolute import in the wheel, in a function or not."""
+    for file in archive.namelist():
+        if file.endswith(".py"):
+            for node in ast.walk(ast.parse(archive.read(file))):
+                if isinstance(node, ast.Import):
+                    yield from (alias.name.split(".")[0] for alias in node.names)
+                elif isinstance(node, ast.ImportFrom) and not node.level:
+                    yield node.module.split(".")[0]
+
+
+def check_dependencies(archive):
+    """Every imported package must be declared, and every declared package must be used."""
+    modules = set(imported_modules(archive)) - sys.stdlib_module_names - {"duckrabbit"}
+    packages_of = metadata.packages_distributions()
+    imported = {canonicalize_name(packages_of.get(module, [module])[0]) for module in modules}
+    requirements = chain(PROJECT["dependencies"], *EXTRAS.values())
+    declared = {canonicalize_name(Requirement(text).name) for text in requirements}
+    undeclared, unused = imported - declared, declared - imported - NEEDED_WITHOUT_IMPORT
+    assert not undeclared, f"Imported, but missing from pyproject.toml: {undeclared}"
+    assert not unused, f"In pyproject.toml, but never imported: {unused}"
+
+
 with TemporaryDirectory() as name:
     scratch = Path(name)
-
-    def run(*command):
-        return subprocess.check_output(command, cwd=scratch, env=ENVIRONMENT, text=True)
-
-    run(sys.executable, *PIP, "wheel", "--no-deps", f"git+{ROOT.as_uri()}")
+    run(sys.executable, *PIP, "wheel", "--no-deps", f"git+{ROOT.as_uri()}", cwd=scratch)
     (wheel,) = scratch.glob("duckrabbit-*.whl")
-    tracked = run("git", "-C", ROOT / "src", "ls-tree", "-r", "--name-only", "HEAD").splitlines()
+    tracked = output_of("git", "ls-tree", "-r", "--name-only", "HEAD", cwd=ROOT / "src")
     with zipfile.ZipFile(wheel) as archive:
-        assert not (missing := set(tracked) - set(archive.namelist())), missing
+        missing = set(tracked.splitlines()) - set(archive.namelist())
+        assert not missing, f"Committed, but missing from the wheel: {missing}"
+        check_dependencies(archive)
 
-    run(sys.executable, "-m", "venv", "venv")
+    run(sys.executable, "-m", "venv", scratch / "venv")
     python = scratch / "venv/bin/python"
     run(python, *PIP, "install", "--no-deps", wheel)
     (site,) = scratch.glob("venv/lib/*/site-packages")
     (site / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
-    assert run(python, "-c", "import duckrabbit; print(duckrabbit.__file__)").startswith(str(site))
-    for step in STEPS.strip().splitlines():
-        run(python.with_name("duckrabbit"), *step.split())
+    location = output_of(python, "-c", "import duckrabbit; print(duckrabbit.__file__)", cwd=scratch)
+    assert location.startswith(str(site))
+    for command in COMMANDS.strip().splitlines():
+        output_of(python.with_name("duckrabbit"), *command.split(), cwd=scratch)
     assert len(list(scratch.glob("models/participants/*"))) == 3
     print(f"The wheel works, and takes {wheel.stat().st_size / 1e6:.0f} MB.")

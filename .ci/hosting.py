@@ -3,11 +3,9 @@
 All of it is on loopback, with a certificate from Caddy's own local authority.
 """
 
-import os
 import secrets
 import socket
 import ssl
-import subprocess
 import sys
 import time
 from contextlib import contextmanager
@@ -15,32 +13,18 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import httpx
+from common import PROJECT, ROOT, run, running, serving
 
 import duckrabbit as dr
 from duckrabbit.design.protocol.payloads import sample_answer
 
-ROOT = Path(__file__).resolve().parents[1]
-# Nothing of the full install may leak into the slim one.
-ENVIRONMENT = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
-
-
-def run(*command):
-    subprocess.run(command, env=ENVIRONMENT, check=True)
-
-
-@contextmanager
-def running(*command, **more):
-    with subprocess.Popen(
-        command, env=ENVIRONMENT | more, stdout=subprocess.PIPE, text=True
-    ) as process:
-        try:
-            yield process
-        finally:
-            process.terminate()
-
 
 def install(folder):
+    """Make the slim install in a new virtual environment, and return its `duckrabbit`."""
     requirements = ROOT / "deploy/requirements.txt"
+    lines = {line for line in requirements.read_text().splitlines() if not line.startswith("#")}
+    different = lines - set(PROJECT["dependencies"])
+    assert not different, f"In {requirements}, but not the same in pyproject.toml: {different}"
     run(sys.executable, "-m", "venv", folder)
     pip = [folder / "bin/pip", "install", "--quiet", "--disable-pip-version-check"]
     run(*pip, "--no-warn-conflicts", "--no-deps", ROOT)
@@ -53,6 +37,7 @@ def install(folder):
 
 @contextmanager
 def behind_caddy(folder, address):
+    """Run the Caddyfile of the recipe in front of the server, and yield an HTTPS client."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     recipe = (ROOT / "deploy/Caddyfile").read_text()
@@ -64,6 +49,7 @@ def behind_caddy(folder, address):
     (folder / "Caddyfile").write_text(f"{options}\n{site}")
     homes = dict.fromkeys(("XDG_DATA_HOME", "XDG_CONFIG_HOME"), str(folder))
     with running("caddy", "run", "--config", folder / "Caddyfile", **homes):
+        # Wait until Caddy has made its certificate and answers.
         for _ in range(300):
             try:
                 trust = ssl.create_default_context(
@@ -82,6 +68,8 @@ def behind_caddy(folder, address):
 
 
 def take_part(client, monitor_token):
+    """Answer every trial as a participant's page does, and then look at the monitor."""
+
     def call(method, path, body=None):
         return client.request(method, path, json=body, headers=headers).raise_for_status()
 
@@ -104,10 +92,7 @@ with TemporaryDirectory() as name:
     dr.init_study("bam-labels", study, stimuli=scratch / "set")
     run(duckrabbit, "check", study)
     token = secrets.token_hex(16)
-    with running(
-        duckrabbit, "serve", study, "--port", "0", DUCKRABBIT_MONITOR_TOKEN=token
-    ) as server:
-        address = server.stdout.readline().split("//")[1].split("/")[0]
+    with serving(duckrabbit, study, DUCKRABBIT_MONITOR_TOKEN=token) as address:
         with behind_caddy(scratch, address) as client:
             take_part(client, token)
         run(duckrabbit, "status", study)
