@@ -1,6 +1,6 @@
 """A whole study under faults: the server killed, connections cut, tabs duplicated, people leaving.
 
-Every answer sent carries a response time of its own, so each stored row shows which one it was.
+Every answer is sent with a unique response time, which shows which answer a stored row came from.
 The run exits with status 1 if an acknowledged answer is lost or doubled, or the cells end uneven.
 """
 
@@ -14,33 +14,40 @@ import sys
 from collections import Counter, defaultdict
 from itertools import count
 
-from rig import CELLS, Connection, Server, study_of
+from rig import CELLS, Connection, Server, temporary_study
 
 import duckrabbit as dr
 from duckrabbit.collect.manage import study_status
 from duckrabbit.design.protocol.payloads import sample_answer
 
 TRIALS, AT_ONCE, THINK_S, LONGEST_S = 40, 40, 0.3, 900
+# The share of requests whose connection is cut, and of people who answer in two tabs.
 CUT, DUPLICATED = 0.05, 0.2
-# 30% overall, and unequal, as when one condition is the dull one.
+# The share who drop out of each cell: 30% overall, and unequal, as when one condition is dull.
 DROPOUT = (0.1, 0.2, 0.35, 0.45)
 
 
 class Run:
+    """The simulated participants, and a record of what they sent and were told.
+
+    `sent` and `firsts` hold, for each (participant, trial number), the unique response times that
+    were sent, and those that the server said it had kept as the first.
+    """
+
     def __init__(self, server, seed):
-        self.server, self.chance, self.marks = server, random.Random(seed), count(1)
+        self.server, self.rng, self.unique_times = server, random.Random(seed), count(1)
         self.sent, self.firsts, self.acknowledged = defaultdict(set), defaultdict(list), set()
-        self.tally, self.owed = Counter(), [0.0] * CELLS
+        self.tally, self.dropouts_due = Counter(), [0.0] * CELLS
 
     async def call(self, connection, *request):
         """Try until the server replies, as the page does."""
         data = connection.request(*request)
         while True:
             try:
-                if self.chance.random() < CUT:
+                if self.rng.random() < CUT:
                     # In the middle of the request, or after it but before the reply is read.
-                    await connection.send(data[: self.chance.choice([len(data) - 3, len(data)])])
-                    await asyncio.sleep(self.chance.uniform(0, 0.01))
+                    await connection.send(data[: self.rng.choice([len(data) - 3, len(data)])])
+                    await asyncio.sleep(self.rng.uniform(0, 0.01))
                     self.tally["connections cut"] += 1
                     raise ConnectionError
                 await connection.send(data)
@@ -50,21 +57,23 @@ class Run:
                 assert status in (429, 503), (status, body)
             except (OSError, asyncio.IncompleteReadError):
                 connection.cut()
-            await asyncio.sleep(self.chance.uniform(0.05, 0.3))
+            await asyncio.sleep(self.rng.uniform(0.05, 0.3))
 
     async def tab(self, token, session, last):
+        """Answer the trials up to number `last`, as one browser tab."""
         connection = Connection(self.server.port, token)
         for trial in session["remaining"][:last]:
-            await asyncio.sleep(self.chance.uniform(0, 2 * THINK_S))
-            key, mark = (session["participant"], trial["number"]), next(self.marks)
-            self.sent[key].add(mark)
-            body = sample_answer(trial, mark, rt_ms=mark)
+            await asyncio.sleep(self.rng.uniform(0, 2 * THINK_S))
+            key, rt_ms = (session["participant"], trial["number"]), next(self.unique_times)
+            self.sent[key].add(rt_ms)
+            body = sample_answer(trial, rt_ms, rt_ms=rt_ms)
             if (await self.call(connection, "PUT", f"trials/{key[1]}/answer", body))["first"]:
-                self.firsts[key].append(mark)
+                self.firsts[key].append(rt_ms)
             self.acknowledged.add(key)
         connection.cut()
 
     async def people_one_after_another(self):
+        """Take part again and again, each time as a new person, until cancelled."""
         while True:
             token = secrets.token_hex(24)
             connection = Connection(self.server.port, token)
@@ -74,12 +83,13 @@ class Run:
                 ] == "full":
                     await asyncio.sleep(1)
                 cell = session["remaining"][0]["part"]
-                self.owed[cell] += DROPOUT[cell]
-                leaves = self.owed[cell] >= 0.5
-                self.owed[cell] -= leaves
+                # Dropouts are spread evenly, not at random, so each cell gets its exact share.
+                self.dropouts_due[cell] += DROPOUT[cell]
+                leaves = self.dropouts_due[cell] >= 0.5
+                self.dropouts_due[cell] -= leaves
                 last, tabs = (
-                    self.chance.randrange(TRIALS) if leaves else TRIALS,
-                    1 + (self.chance.random() < DUPLICATED),
+                    self.rng.randrange(TRIALS) if leaves else TRIALS,
+                    1 + (self.rng.random() < DUPLICATED),
                 )
                 self.tally.update({"began": 1, "dropped out": leaves, "had two tabs": tabs - 1})
                 await asyncio.gather(*(self.tab(token, session, last) for _ in range(tabs)))
@@ -89,12 +99,13 @@ class Run:
                 connection.cut()
 
     async def kill_and_restart(self, wanted):
+        """Kill the server while people answer, and check that study.sqlite alone has it all."""
         before = len(self.acknowledged)
         while len(self.acknowledged) == before and self.tally["finished"] < wanted:
             await asyncio.sleep(0.1)
-        await asyncio.sleep(self.chance.uniform(0, 0.5))
+        await asyncio.sleep(self.rng.uniform(0, 0.5))
         self.tally["kills while people answered"] += len(self.acknowledged) > before
-        promised, study = set(self.acknowledged), self.server.study
+        acknowledged_before_kill, study = set(self.acknowledged), self.server.study
         self.server.kill()
         self.tally["kills"] += 1
         if (study / "study.sqlite").exists():
@@ -103,7 +114,7 @@ class Run:
             shutil.copy(study / "study.sqlite", study / "alone")
             copy = await asyncio.to_thread(stored, study / "alone")
             self.tally["missing from a copy of the one file"] += len(
-                promised - {key for key, _ in copy}
+                acknowledged_before_kill - {key for key, _ in copy}
             )
         await asyncio.to_thread(self.server.__enter__)
 
@@ -119,9 +130,7 @@ class Run:
                     await asyncio.sleep(0.1)
                 await self.kill_and_restart(wanted)
             cells = await asyncio.to_thread(study_status, self.server.study)
-            while sum(c.counts["usable"] for c in cells) < wanted or any(
-                c.counts["active"] for c in cells
-            ):
+            while cells["usable"].sum() < wanted or cells["active"].any():
                 await asyncio.sleep(2)
                 cells = await asyncio.to_thread(study_status, self.server.study)
             for seat in seats:
@@ -129,26 +138,28 @@ class Run:
 
 
 def stored(study):
+    """Return ((participant, trial number), response time) for each stored answer."""
     table = dr.export_trials(study, exclusions=False)
     return list(
         zip(zip(table["participant"], table["trial"], strict=True), table["rt_ms"], strict=True)
     )
 
 
-def verdict(run):
+def report(run):
+    """Print the counts, and return whether no answer was harmed and the cells are even."""
     rows = stored(run.server.study)
-    held = dict(rows)
+    stored_times = dict(rows)
     complete = dr.export_trials(run.server.study).query("excluded == ''")
     cells = complete.groupby("condition")["participant"].nunique().tolist()
     faults = {
-        "acknowledged answers lost": len(run.acknowledged - set(held)),
+        "acknowledged answers lost": len(run.acknowledged - set(stored_times)),
         "answers doubled": len(rows)
-        - len(held)
-        + sum(len(marks) > 1 for marks in run.firsts.values()),
+        - len(stored_times)
+        + sum(len(unique_times) > 1 for unique_times in run.firsts.values()),
         "first answers replaced": sum(
-            held.get(key) != marks[0] for key, marks in run.firsts.items()
+            stored_times.get(key) != unique_times[0] for key, unique_times in run.firsts.items()
         ),
-        "rows that nobody sent": sum(mark not in run.sent[key] for key, mark in rows),
+        "rows that nobody sent": sum(rt_ms not in run.sent[key] for key, rt_ms in rows),
     }
     for name, number in [
         *run.tally.items(),
@@ -157,7 +168,8 @@ def verdict(run):
     ]:
         print(f"{name:38}{number:7}")
     print(f"{'usable in each cell':38}{cells}")
-    print(f"{'began in each cell':38}{[cell.began for cell in study_status(run.server.study)]}")
+    began = dr.export_participants(run.server.study).groupby("cell").size().tolist()
+    print(f"{'began in each cell':38}{began}")
     even = len(cells) == CELLS and max(cells) - min(cells) <= 1
     return (
         even and not any(faults.values()) and not run.tally["missing from a copy of the one file"]
@@ -173,9 +185,9 @@ if __name__ == "__main__":
     options = parser.parse_args()
     recruit = {"participants": options.participants, "lease_minutes": 0.15}
     with (
-        study_of(TRIALS, postgres=options.postgres, size_px=28, recruit=recruit) as study,
+        temporary_study(TRIALS, postgres=options.postgres, size_px=28, recruit=recruit) as study,
         Server(study, options.postgres or 1) as server,
     ):
         run = Run(server, options.seed)
         asyncio.run(run.until_full(options.kills, options.participants))
-        sys.exit(not verdict(run))
+        sys.exit(not report(run))

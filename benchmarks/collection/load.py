@@ -1,7 +1,7 @@
 """Many simultaneous participants, each answering every two seconds and fetching the next image.
 
-Requests go by the clock, whether or not the server keeps up, and each is timed from when it was
-due. A slow server therefore cannot hide by slowing its load. All come from one address.
+Requests follow a fixed schedule, and each is timed from when it was due, not from when it was
+sent. So a server that falls behind shows the whole delay. All come from one network address.
 """
 
 import argparse
@@ -18,22 +18,28 @@ from pathlib import Path
 
 import numpy as np
 import uvloop
-from rig import Connection, Server, study_of
+from rig import Connection, Server, temporary_study
 
+import duckrabbit as dr
 from duckrabbit.collect.db.group_commit import LARGEST_GROUP
-from duckrabbit.collect.manage import export_participants
 from duckrabbit.design.protocol.payloads import sample_answer
 
-PACE_S, AHEAD, ARRIVALS_PER_S, TARGET_MS, TRIALS, STEP = 2, 10, 10, 100, 300, 250
+TRIALS, PACE_S = 300, 2  # a list's length, and the time between one person's answers
+PRELOADED = 10  # how many trials ahead each person fetches images
+ARRIVALS_PER_S = 10
+# --ceiling adds this many people at a time, until 1% of requests take over TARGET_MS.
+CEILING_STEP, TARGET_MS = 250, 100
 KINDS = ("answer", "image", "entry")
-# For comparison in the same run: on a signal, the server takes up the settings in a file.
+# With --compare, the server runs this first. On SIGUSR1 it reads from a file the delay
+# to add to each commit, to imitate a slow disk, and the largest group that shares a commit.
 SWITCHES = """
 import json, pathlib, signal, sys, time, sqlalchemy
 from duckrabbit.collect.db import group_commit
 
 def switch(*_):
     global flush_s
-    flush_s, commits.LARGEST_GROUP = json.loads(pathlib.Path(sys.argv[2], "switch").read_text())
+    settings = pathlib.Path(sys.argv[2], "switch").read_text()
+    flush_s, group_commit.LARGEST_GROUP = json.loads(settings)
 
 def flush_slowly(db):
     if flush_s and db.connection.total_changes != db.info.get("changes"):
@@ -52,6 +58,8 @@ COMPARISONS = {
 
 
 class Crowd:
+    """The simulated participants, and the times that their requests took."""
+
     def __init__(self, server):
         self.server, self.people, self.times = server, [], defaultdict(list)
         self.acknowledged, self.unanswered = 0, {}
@@ -66,26 +74,29 @@ class Crowd:
         return body
 
     async def take_part(self):
+        """Be one participant: consent, preload images, and answer until cancelled."""
         token = secrets.token_hex(24)
         answers, images = Connection(self.server.port, token), Connection(self.server.port, token)
         try:
             for request in (("GET", "study"), ("PUT", "entry", {}), ("PUT", "session", {})):
                 body = await self.timed("entry", time.monotonic(), answers, *request)
-            # Reading all of each list would make this process the bottleneck.
+            # Parse only the first trial. Parsing whole lists would make this process too slow.
             first = json.JSONDecoder().raw_decode(body.decode(), body.index(b'"remaining":[') + 13)[
                 0
             ]
-            for number in range(1, AHEAD + 1):
+            for number in range(1, PRELOADED + 1):
                 await self.timed(
                     "image", time.monotonic(), images, "GET", f"trials/{number}/images/0"
                 )
             begin = time.monotonic() + random.uniform(0, PACE_S)
-            for number in range(1, TRIALS - AHEAD):
+            for number in range(1, TRIALS - PRELOADED):
                 due = begin + (number - 1) * PACE_S
                 await asyncio.sleep(due - time.monotonic())
                 await asyncio.gather(
                     self.answer(due, answers, number, sample_answer(first, number)),
-                    self.timed("image", due, images, "GET", f"trials/{number + AHEAD}/images/0"),
+                    self.timed(
+                        "image", due, images, "GET", f"trials/{number + PRELOADED}/images/0"
+                    ),
                 )
             raise RuntimeError("A list ran out before the run ended.")
         finally:
@@ -124,7 +135,7 @@ class Crowd:
         switch((0, LARGEST_GROUP))
         await self.settle()
 
-    def report(self, label, seconds, busy):
+    def report(self, label, seconds, cpu_seconds):
         """Print the requests since the last report, and return the worse 99th percentile."""
         for person in self.people:
             if person.done():
@@ -137,21 +148,26 @@ class Crowd:
             kind: 1000 * np.percentile(each, [50, 99, 100]) for kind, each in times.items() if each
         }
         shown = "".join(f"{' / '.join(f'{x:.0f}' for x in ms.get(k, ())):>20}" for k in KINDS)
-        print(f"{label:24}{rate:9.0f}{shown}{busy / seconds:6.0%}{self.peak_mb():8.0f}", flush=True)
+        print(
+            f"{label:24}{rate:9.0f}{shown}{cpu_seconds / seconds:6.0%}{self.peak_mb():8.0f}",
+            flush=True,
+        )
         return max(ms["answer"][1], ms["image"][1])
 
     async def measure(self, label, period):
-        def busy():
-            return sum(sum(process.cpu_times()[:2]) for process in self.server.family())
+        """Await `period`, print its row of results, and return the worse 99th percentile."""
 
-        began, before = time.monotonic(), busy()
+        def cpu_seconds():
+            return sum(sum(process.cpu_times()[:2]) for process in self.server.processes())
+
+        began, before = time.monotonic(), cpu_seconds()
         await period
-        return self.report(label, time.monotonic() - began, busy() - before)
+        return self.report(label, time.monotonic() - began, cpu_seconds() - before)
 
     def peak_mb(self):
-        """The most that the server's processes have ever held, summed (Linux)."""
+        """Return the peak memory of the server's processes, summed. This needs Linux."""
         statuses = (
-            Path(f"/proc/{process.pid}/status").read_text() for process in self.server.family()
+            Path(f"/proc/{process.pid}/status").read_text() for process in self.server.processes()
         )
         return sum(int(status.split("VmHWM:")[1].split()[0]) for status in statuses) / 1000
 
@@ -162,7 +178,7 @@ async def run(server, options):
     worst = await crowd.measure(f"{size} answering", asyncio.sleep(seconds))
     for label, settings in COMPARISONS.items() if options.compare else ():
         await crowd.compare(label, settings, seconds / 4)
-    for more in range(size + STEP, 6001, STEP) if options.ceiling else ():
+    for more in range(size + CEILING_STEP, 6001, CEILING_STEP) if options.ceiling else ():
         if worst > TARGET_MS:
             break
         await crowd.grow_to(more, 2 * ARRIVALS_PER_S)
@@ -173,7 +189,7 @@ async def run(server, options):
     for person in crowd.people:
         person.cancel()
     await asyncio.gather(*crowd.people, return_exceptions=True)
-    stored = export_participants(server.study, exclusions=False)["answered"].sum()
+    stored = dr.export_participants(server.study, exclusions=False)["answered"].sum()
     print(f"Killed with {acknowledged} answers acknowledged; {stored} are stored.")
     assert stored >= acknowledged
 
@@ -192,11 +208,11 @@ if __name__ == "__main__":
     kinds = "".join(f"{kind:>20}" for kind in KINDS)
     print(f"{'ms: median / 99% / worst':24}answers/s{kinds}   CPU peak MB")
     with (
-        study_of(
+        temporary_study(
             TRIALS, postgres=options.postgres, size_px=224, recruit={}, labels=options.labels
         ) as study,
         Server(study, options.postgres or 1, prelude) as server,
     ):
-        # This process's own pauses would count against the server.
+        # A pause for garbage collection in this process would be counted as the server's delay.
         gc.disable()
         uvloop.run(run(server, options))

@@ -1,4 +1,4 @@
-"""What the load and fault runs share: a study, its server on loopback, and a lean HTTP client."""
+"""What load.py and faults.py share: a study, its server on loopback, and a minimal HTTP client."""
 
 import asyncio
 import json
@@ -24,11 +24,11 @@ CELLS = 4
 
 
 @contextmanager
-def study_of(trials, *, postgres, size_px, recruit, labels=48):
-    """Yield a study of four cells, in which each trial is one noise image with its labels."""
+def temporary_study(trials, *, postgres, size_px, recruit, labels=48):
+    """Yield the folder of a study with four cells. Each trial shows one noise image."""
     names = tuple(f"label {number}" for number in range(labels))
     with ExitStack() as stack:
-        # Beside the repository, since the system's temporary folder may be in memory.
+        # In the working directory: the system's temporary folder may be in memory, not on a disk.
         folder = Path(
             stack.enter_context(TemporaryDirectory(prefix=".benchmark-", dir="."))
         ).resolve()
@@ -79,7 +79,7 @@ def _write_set(folder, count, size_px, names):
 
 
 class Server:
-    """`duckrabbit serve`, after the Python statements in `prelude`."""
+    """`duckrabbit serve` in a process of its own, which first runs the Python code `prelude`."""
 
     def __init__(self, study, workers=1, prelude=""):
         self.study, self.workers, self.prelude, self.port = study, workers, prelude, 0
@@ -97,24 +97,26 @@ class Server:
     def __exit__(self, *_):
         self.kill()
 
-    def family(self):
+    def processes(self):
+        """Return the server's process and its workers."""
         parent = psutil.Process(self.process.pid)
         return [parent, *parent.children()]
 
     def kill(self):
         if self.process.returncode is None:
-            for process in self.family():
+            for process in self.processes():
                 process.send_signal(signal.SIGKILL)
             self.process.communicate()
 
 
 class Connection:
-    """One kept-alive connection. A full client would spend more time than the server does."""
+    """One kept-alive HTTP connection. A full client would use more CPU time than the server."""
 
     def __init__(self, port, token):
         self.port, self.token, self.streams = port, token, None
 
     def request(self, method, path, body=None):
+        """Return the bytes of a request to /api/`path`."""
         content = b"" if body is None else json.dumps(body).encode()
         head = (
             f"{method} /api/{path} HTTP/1.1\r\nHost: localhost\r\n"
@@ -134,6 +136,7 @@ class Connection:
         return int(head[9:12]), await self.streams[0].readexactly(length)
 
     def cut(self):
+        """Break the connection abruptly. The next `send` opens a new one."""
         if self.streams:
             self.streams[1].transport.abort()
         self.streams = None

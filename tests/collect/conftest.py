@@ -16,7 +16,7 @@ def server(study):
 
 @pytest.fixture
 def host(study):
-    """The same without a process of its own, which starts much faster."""
+    """The study's application inside this process, which starts much faster than `server`."""
     host = Host(study)
     yield host
     host.stop()

@@ -13,11 +13,13 @@ JSON = st.recursive(
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(max_size=3), inner),
     max_leaves=4,
 )
-SOUND = st.fixed_dictionaries(
+VALID = st.fixed_dictionaries(
     {"choices": st.tuples(st.integers(0, 9)).map(list), "rt_ms": st.floats(0, 1e7)}
 )
-ODD = st.dictionaries(st.sampled_from([*Answer.model_fields, "participant"]), JSON, max_size=2)
-SENDS = st.tuples(st.integers(0, 1), st.integers(0, 11), SOUND, st.just({}) | ODD)
+ARBITRARY_FIELDS = st.dictionaries(
+    st.sampled_from([*Answer.model_fields, "participant"]), JSON, max_size=2
+)
+SENDS = st.tuples(st.integers(0, 1), st.integers(0, 11), VALID, st.just({}) | ARBITRARY_FIELDS)
 
 
 @pytest.fixture
@@ -32,11 +34,11 @@ def test_the_first_accepted_answer_stands_and_nothing_else_is_stored(host, sends
     visitors, kept = [host.visitor(), host.visitor()], {}
     for visitor in visitors:
         visitor.consent()
-    for who, number, sound, odd in sends:
-        visitor, body = visitors[who], sound | odd
+    for who, number, valid, arbitrary in sends:
+        visitor, body = visitors[who], valid | arbitrary
         reply = visitor.answer(number, **body)
         allowed = (404,) if number in (0, 11) else (200,)
-        assert reply.status_code in allowed + (422,) * bool(odd)
+        assert reply.status_code in allowed + (422,) * bool(arbitrary)
         if reply.status_code == 200:
             assert reply.json() == {"first": (visitor.id, number) not in kept}
             label = visitor.shown[number]["buttons"][body["choices"][0]]

@@ -21,14 +21,17 @@ def program(name):
 
 
 class Postgres:
-    """Tests crash only the process, which needs no flushing; benchmarks pass `fsync`."""
+    """A temporary server on loopback.
+
+    Tests crash only its process, never the computer, so they need no `fsync`. Benchmarks do.
+    """
 
     def __init__(self, *, fsync=False):
         self.fsync = fsync
 
     def __enter__(self):
         assert program("initdb"), MISSING
-        # PostgreSQL refuses to run as root, and nobody else may enter root's pytest folders.
+        # PostgreSQL refuses to run as root, and no other user may enter root's pytest folders.
         self.folder = Path(tempfile.mkdtemp(prefix="duckrabbit-postgres-"))
         self.user = "nobody" if os.geteuid() == 0 else None
         if self.user:
@@ -38,7 +41,7 @@ class Postgres:
         self.run(
             "initdb", "--no-sync", "--auth=trust", "--username=lab", "--encoding=UTF8", "--locale=C"
         )
-        # synchronous_commit is off as on a careless host, which the server has to notice.
+        # synchronous_commit is off, as on some hosts. duckrabbit must notice and turn it on.
         with (self.folder / "data/postgresql.conf").open("a") as settings:
             settings.write(
                 f"port = {self.port}\nlisten_addresses = '127.0.0.1'\n"
@@ -67,6 +70,7 @@ class Postgres:
 
     @contextmanager
     def database(self):
+        """Yield the URL of a new, empty database."""
         name, server = f"study_{secrets.token_hex(6)}", f"postgresql://lab@127.0.0.1:{self.port}"
         with psycopg.connect(f"{server}/postgres", autocommit=True) as db:
             db.execute(f"CREATE DATABASE {name}")

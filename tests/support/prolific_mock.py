@@ -1,4 +1,4 @@
-"""A stand-in for Prolific on loopback, which keeps to the contract that its documents give."""
+"""A mock of Prolific's API on loopback, written from Prolific's documentation."""
 
 import json
 import re
@@ -12,7 +12,7 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 import jwt
 from cryptography.hazmat.primitives.asymmetric import rsa
 
-TOKEN, PAGE = "mock-token", 2
+TOKEN, PAGE_SIZE = "mock-token", 2
 _REQUIRED = {
     "name": str,
     "description": str,
@@ -31,7 +31,11 @@ def private_key(name):
 
 
 class MockProlific(ThreadingHTTPServer):
-    """`faults` are statuses for the next calls; "lost" does the work of a POST and then fails."""
+    """Holds the studies, submissions and groups, and records each request in `calls`.
+
+    Each entry of `faults` makes one later request fail, with that HTTP status. The entry "lost"
+    carries out the next POST and then reports a failure, as when a reply is lost on its way.
+    """
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
@@ -56,6 +60,7 @@ class MockProlific(ThreadingHTTPServer):
         return {"PROLIFIC_PID": person, "STUDY_ID": study, "SESSION_ID": id_}
 
     def signed(self, link, address, *, key="first", kid=None, age=0, **claims):
+        """Return `link` with a token signed `age` seconds ago. `kid` is the key that it names."""
         issued = int(time.time()) - age
         usual = {
             "aud": f"{address}?{urlencode(link)}",
@@ -66,7 +71,7 @@ class MockProlific(ThreadingHTTPServer):
         return link | {"prolific_token": token}
 
     def settle(self):
-        """Do what was left to the background."""
+        """Carry out the requested approvals, which Prolific does some time after the request."""
         for id_ in self.approvals:
             self.submissions[id_]["status"] = "APPROVED"
 
@@ -108,8 +113,8 @@ class MockProlific(ThreadingHTTPServer):
         return 404, {"error": "not found"}
 
     def page(self, entries, page):
-        onward = f"{self.url}/next" if page * PAGE < len(entries) else None
-        results = entries[(page - 1) * PAGE : page * PAGE]
+        onward = f"{self.url}/next" if page * PAGE_SIZE < len(entries) else None
+        results = entries[(page - 1) * PAGE_SIZE : page * PAGE_SIZE]
         return 200, {"results": results, "_links": {"next": {"href": onward}}}
 
     def public_keys(self):

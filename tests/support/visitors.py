@@ -1,4 +1,4 @@
-"""Participants who speak the server's routes, and a server without a process of its own."""
+"""Participants who call the server's routes directly, and a server inside the test's process."""
 
 import json
 import secrets
@@ -43,6 +43,7 @@ class Host:
         self.folder, self.stack = folder, ExitStack()
 
     def start(self, **sections):
+        """Merge `sections` into study.yaml, and start the application, or restart it."""
         self.stop()
         configure(self.folder, **sections)
         self.study = open_study(self.folder)
@@ -58,6 +59,7 @@ class Host:
         self.stack.close()
 
     def do(self, work, *arguments, **named):
+        """Return `work(db, ...)`, run in a transaction on the study's database."""
         with transaction(self.engine, Access.ALONE) as db:
             return work(db, *arguments, **named)
 
@@ -67,6 +69,7 @@ class Host:
         return self.do(lambda db: repr([db.execute(sql.select(table)).all() for table in tables]))
 
     def visitor(self, **link):
+        """Return a new browser, which opens the study with these query parameters."""
         return Visitor(self.client, **link)
 
     def lapse(self, visitor):
@@ -74,7 +77,7 @@ class Host:
         self.do(participants.update, visitor.id, lease_until=time.time() - 1)
 
     def finish(self, visitor, *, attentive=True):
-        """Answer every trial, the catch trials rightly or wrongly, and return the end page."""
+        """Answer every trial and return the end page. Unless `attentive`, fail the catch trials."""
         if visitor.id is None:
             visitor.consent()
         for trial in self.do(participants.read, visitor.id).trials:
@@ -84,7 +87,7 @@ class Host:
 
 
 class Visitor:
-    """One browser. `client` is a `Host`'s, or the address of a real server."""
+    """One browser. `client` is the test client of a `Host`, or the address of a real server."""
 
     def __init__(self, client, **link):
         self.client, self.link, self.token = client, link, secrets.token_hex(24)
@@ -101,6 +104,7 @@ class Visitor:
         return self.client.request(method, f"/api/{path}", headers=headers, content=content)
 
     def state(self, method, path, body=None):
+        """Call a route that replies with a state, and remember the id and the trials in it."""
         state = self.call(method, path, body).raise_for_status().json()
         self.id = state.get("participant", self.id)
         self.shown |= {trial["number"]: trial for trial in state.get("remaining", ())}
@@ -122,5 +126,6 @@ class Visitor:
         return self.state("DELETE", "session")
 
     def answer(self, number, choice=3, **changes):
+        """Send a valid answer to trial `number`, with any `changes` to its body."""
         seen = self.shown.get(number, {"kind": "label", "buttons": "0123456789"})
         return self.call("PUT", f"trials/{number}/answer", sample_answer(seen, choice) | changes)

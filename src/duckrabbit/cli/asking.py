@@ -1,4 +1,4 @@
-"""Asking before a step that cannot be undone."""
+"""Asking for confirmation before a step that cannot be undone."""
 
 from typing import Annotated
 
@@ -11,7 +11,7 @@ Yes = Annotated[bool, typer.Option("--yes", help="Go on without asking.")]
 
 
 def ask(consequence: str, yes: bool) -> bool:
-    """Say what is about to happen, and return whether the user wants it. Silence is no."""
+    """Say what is about to happen, and return whether the user agrees. The default is no."""
     say(consequence)
     try:
         return yes or typer.confirm("Go on?", default=False)

@@ -19,10 +19,11 @@ class Format(StrEnum):
     JSPSYCH = "jspsych"
 
 
-_FORMATS = (
+_FORMAT_HELP = (
     "csv: the trial table. participants: one row a person. recruiter-ids: the same with their "
     "recruiter's id. psychds: a dataset to share. jspsych: the experiment, for JATOS or Pavlovia."
 )
+# The options that apply to each format, besides --exclusions.
 _OPTIONS_OF = {
     Format.CSV: ("--models", "--database", "--overwrite"),
     Format.PARTICIPANTS: ("--overwrite",),
@@ -36,7 +37,7 @@ def export(
     study: Study,
     out: Annotated[Path, typer.Option(help="A CSV file; for psychds and jspsych, a new folder.")],
     format_: Annotated[
-        Format, typer.Option("--format", help=_FORMATS, metavar="FORMAT")
+        Format, typer.Option("--format", help=_FORMAT_HELP, metavar="FORMAT")
     ] = Format.CSV,
     models: Annotated[
         bool, typer.Option("--models", help="Add the choices of each model that scored the set.")
@@ -57,9 +58,10 @@ def export(
             raise UserError(f"{option} does not go with --format {format_}. Leave it out.")
     match format_:
         case Format.CSV:
-            _trials(study, out, exclusions, models, database, overwrite)
+            _write_trial_table(study, out, exclusions, models, database, overwrite)
         case Format.PARTICIPANTS | Format.RECRUITER_IDS:
-            _participants(study, out, exclusions, format_ is Format.RECRUITER_IDS, overwrite)
+            with_ids = format_ is Format.RECRUITER_IDS
+            _write_participants(study, out, exclusions, with_ids, overwrite)
         case Format.PSYCHDS:
             from duckrabbit.collect.export.psychds import write_psychds
 
@@ -71,7 +73,7 @@ def export(
             say(f"Wrote a jsPsych experiment to {write_jspsych_bundle(study, out, lists=lists)}")
 
 
-def _trials(
+def _write_trial_table(
     study: Path, out: Path, exclusions: bool, models: bool, database: str | None, overwrite: bool
 ) -> None:
     from duckrabbit.collect.export.trials import export_trials
@@ -81,11 +83,11 @@ def _trials(
     require_table_path(out, overwrite=overwrite)
     table = export_trials(study, exclusions=exclusions, models=models, database=database)
     write_trials(table, out, overwrite=overwrite)
-    trials, machines = table[table["kind"] != MODEL], table[table["kind"] == MODEL]
+    trials, model_rows = table[table["kind"] != MODEL], table[table["kind"] == MODEL]
     notes = {
         "simulated": trials["participant"][trials["kind"] == SIMULATED].nunique(),
         "marked as excluded": trials["participant"][trials["excluded"] != ""].nunique(),
-        "model(s) added": machines["participant"].nunique(),
+        "model(s) added": model_rows["participant"].nunique(),
     }
     say(
         f"Wrote {len(trials)} answers of {trials['participant'].nunique()} participant(s) to {out}"
@@ -93,20 +95,22 @@ def _trials(
     )
     if trials.empty:
         warn("Nobody has answered yet, so the table holds only its header.")
-    elif models and machines.empty:
+    elif models and model_rows.empty:
         warn("No model was added: the set holds no scores, or the task is not a choice of one.")
 
 
-def _participants(study: Path, out: Path, exclusions: bool, named: bool, overwrite: bool) -> None:
+def _write_participants(
+    study: Path, out: Path, exclusions: bool, with_ids: bool, overwrite: bool
+) -> None:
     from duckrabbit.collect.manage import export_participants
     from duckrabbit.core.io.csv_files import write_table
     from duckrabbit.core.io.files import new_file
     from duckrabbit.trials.write import require_table_path
 
     require_table_path(out, overwrite=overwrite)
-    table = export_participants(study, exclusions=exclusions, recruiter_ids=named)
+    table = export_participants(study, exclusions=exclusions, recruiter_ids=with_ids)
     with new_file(out, overwrite=overwrite) as scratch:
         write_table(scratch, table)
     say(f"Wrote {len(table)} participant(s) to {out}")
-    if named:
+    if with_ids:
         warn("This table ties answers to people's accounts. Keep it apart from what you share.")

@@ -11,17 +11,15 @@ from duckrabbit.cli.terminal import say, warn
 def links(
     study: Study, out: TableOut, count: Annotated[int, typer.Option(help="How many to issue.")]
 ) -> None:
-    """Issue links that are each good for one participant."""
-    import pandas as pd
-
+    """Issue links that each admit one participant."""
     from duckrabbit.collect.manage import make_links
     from duckrabbit.core.io.csv_files import write_table
     from duckrabbit.core.io.files import new_file
 
+    # Links cannot be listed again, so they are issued only if their file can be written.
     with new_file(out) as scratch:
         issued = make_links(study, count)
-        ids = [link.rpartition("=")[2] for link in issued]
-        write_table(scratch, pd.DataFrame({"link": issued, "recruiter_id": ids}))
+        write_table(scratch, issued)
     say(f"Wrote {count} link(s) to {out}. Keep that file: the study cannot list them again.")
-    if issued[0].startswith("http://127.0.0.1"):
+    if issued["link"][0].startswith("http://127.0.0.1"):
         warn("They lead to this computer only. For others, set hosting.public_url first.")

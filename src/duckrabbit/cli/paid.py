@@ -12,7 +12,7 @@ def paid(
     study: Study,
     ids: Annotated[list[str], typer.Argument(help="The study's ids, or the recruiter's.")],
 ) -> None:
-    """Note that participants were paid or credited outside Prolific."""
+    """Record that participants were paid or given credit outside Prolific."""
     from duckrabbit.collect.manage import mark_paid
 
     say(f"Marked {len(mark_paid(study, ids))} participant(s) as paid.")

@@ -21,14 +21,15 @@ def serve(
     ] = False,
 ) -> None:
     """Run a study, for participants to take in a browser."""
-    from duckrabbit.collect.server import serve as server
+    from duckrabbit.collect.server.dedicated_process import dedicated_process
+    from duckrabbit.collect.server.serve import Addresses, serve
     from duckrabbit.design.config.load import read_study_file
     from duckrabbit.design.study import study_folder
 
     report = study_folder(study) / "report"
     next_step = command_line("analyze", study, "--out", report, "--overwrite")
 
-    def announce(addresses: server.Addresses) -> None:
+    def announce(addresses: Addresses) -> None:
         say(f"The study is at {addresses.local}  (Ctrl-C stops it)")
         if addresses.entry != addresses.local:
             say(f"Participants enter by {addresses.entry}")
@@ -39,12 +40,13 @@ def serve(
             say(f"{when} this in another terminal:\n  {command_line('loop', study)}")
         say(f"To see the answers, now or afterwards:\n  {next_step}")
 
-    server.serve(
-        study,
-        host=host,
-        port=port,
-        workers=workers,
-        discard_rehearsals=discard_rehearsals,
-        on_ready=announce,
-    )
+    with dedicated_process():
+        serve(
+            study,
+            host=host,
+            port=port,
+            workers=workers,
+            discard_rehearsals=discard_rehearsals,
+            on_ready=announce,
+        )
     say(f"\nStopped. Every answer received is saved. To see them:\n  {next_step}")

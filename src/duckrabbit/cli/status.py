@@ -5,18 +5,15 @@ from duckrabbit.cli.terminal import say
 
 
 def status(study: Study) -> None:
-    """Show how far each cell has filled, and its attrition."""
-    import pandas as pd
-
+    """Count the people in each between-participants cell, and show its attrition."""
     from duckrabbit.collect.manage import study_status
 
     cells = study_status(study)
-    if not any(cell.began for cell in cells):
+    if not cells.drop(columns=["cell", "wanted", "attrition"]).to_numpy().any():
         say("Nobody has begun yet. Previews and simulated observers do not count.")
         return
-    rows = [
-        {"cell": cell.name, "wanted": "–" if cell.wanted is None else cell.wanted, **cell.counts}
-        | {"attrition": "–" if cell.attrition is None else f"{cell.attrition:.0%}"}
-        for cell in cells
-    ]
-    say(pd.DataFrame(rows).to_string(index=False, col_space=10))
+    shown = cells.rename(columns={"dropped_out": "dropped out"}).assign(
+        wanted=cells["wanted"].astype("str").fillna("–"),
+        attrition=cells["attrition"].map("{:.0%}".format, na_action="ignore"),
+    )
+    say(shown.to_string(index=False, col_space=10, na_rep="–"))

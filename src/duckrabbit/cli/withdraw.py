@@ -17,8 +17,11 @@ def withdraw(
     """Delete the data of participants who have asked for that."""
     from duckrabbit.collect import manage
 
-    if not ask(f"This deletes all data of {', '.join(ids)}, for good.", yes):
+    chosen = manage.withdraw(study, ids, dry_run=True)
+    names, answers = ", ".join(chosen["participant"]), chosen["answered"].sum()
+    if not ask(f"This permanently deletes all data of {names}, with {answers} answer(s).", yes):
         say("Nothing was deleted.")
         return
-    say(f"Deleted the data of {', '.join(manage.withdraw(study, ids))}.")
+    manage.withdraw(study, chosen["participant"], dry_run=False)
+    say(f"Deleted the data of {names}.")
     say("Earlier backups, exports, reports and aligned models still hold them. Replace those.")

@@ -1,3 +1,5 @@
+"""Operations share a transaction, and none succeeds unless it is committed."""
+
 import asyncio
 
 import pytest
@@ -5,8 +7,9 @@ import sqlalchemy as sql
 
 from duckrabbit.collect.db.database import opened
 from duckrabbit.collect.db.engine import Access, transaction
-from duckrabbit.collect.db.group_commit import Committer, Refused
+from duckrabbit.collect.db.group_commit import GroupCommitter
 from duckrabbit.collect.db.schema import ledger
+from duckrabbit.collect.errors import RequestError
 
 
 @pytest.fixture
@@ -16,6 +19,8 @@ def engine(tmp_path):
 
 
 def writes(key, then=None):
+    """Return an operation that stores `key`, and raises the exception `then` if there is one."""
+
     def work(db):
         db.execute(sql.insert(ledger), {"key": str(key), "value": 0})
         if then:
@@ -25,14 +30,14 @@ def writes(key, then=None):
     return work
 
 
-def run_together(engine, jobs, after=lambda result: result):
-    async def one(committer, job):
-        return after(await committer.run(Access.APPEND, job))
+def run_together(engine, operations, after=lambda result: result):
+    async def one(committer, operation):
+        return after(await committer.run(Access.APPEND, operation))
 
     async def together():
-        committer = Committer(engine)
+        committer = GroupCommitter(engine)
         results = await asyncio.gather(
-            *(one(committer, job) for job in jobs), return_exceptions=True
+            *(one(committer, operation) for operation in operations), return_exceptions=True
         )
         committer.close()
         return results
@@ -45,7 +50,7 @@ def stored(engine):
         return set(db.scalars(sql.select(ledger.c.key)))
 
 
-def test_jobs_share_a_commit_and_none_returns_before_it(engine):
+def test_operations_share_a_commit_and_none_returns_before_it(engine):
     commits = []
     sql.event.listen(engine, "commit", commits.append)
     assert run_together(engine, [writes(n) for n in range(100)]) == list(range(100))
@@ -53,18 +58,18 @@ def test_jobs_share_a_commit_and_none_returns_before_it(engine):
     assert all(run_together(engine, [writes(n) for n in "abc"], lambda key: key in stored(engine)))
 
 
-def test_a_faulty_job_is_undone_alone(engine):
+def test_a_failing_operation_is_undone_without_affecting_the_others(engine):
     def refuses(_db):
-        raise Refused(404, "")
+        raise RequestError(404, "")
 
     results = run_together(
         engine, [writes("a"), writes("b", then=KeyError()), refuses, writes("c")]
     )
-    assert [type(result) for result in results] == [str, KeyError, Refused, str]
+    assert [type(result) for result in results] == [str, KeyError, RequestError, str]
     assert stored(engine) == {"a", "c"}
 
 
-def test_if_the_commit_fails_no_job_of_its_group_succeeds(engine):
+def test_if_the_commit_fails_no_operation_of_its_group_succeeds(engine):
     def full_disk(_db):
         raise sql.exc.OperationalError("COMMIT", None, OSError("disk full"))
 

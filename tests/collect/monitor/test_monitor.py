@@ -9,6 +9,7 @@ import duckrabbit as dr
 
 
 def cells_of(page):
+    """Return the text of each row in the monitor's table of cells."""
     table = re.search(r'<table id="cells">.*?</table>', page, re.S)[0]
     rows = re.findall(r'<th scope="row">(.*?)</tr>', table, re.S)
     return [" ".join(re.sub("<.*?>", " ", row).split()) for row in rows]

@@ -1,6 +1,6 @@
-"""The ways in which online studies are known to lose or spoil data, as far as the server can.
+"""The known ways in which online studies lose or spoil data, tried against the whole server.
 
-Those of display are in the browser's tests, and disagreement with the recruiter in test_prolific.
+Faults of display are tested in ../static, and disagreements with the recruiter in ../prolific.
 """
 
 import json
@@ -18,7 +18,7 @@ import duckrabbit as dr
 from duckrabbit.collect import manage
 from duckrabbit.collect.db import participants
 from duckrabbit.collect.db.schema import items
-from duckrabbit.collect.server.enrolment import excuse_downtime
+from duckrabbit.collect.server.enrolment import extend_leases_after_downtime
 from duckrabbit.core.io.files import sha256_of
 
 pytestmark = pytest.mark.usefixtures("either_database")
@@ -42,10 +42,10 @@ def test_overlapping_uploads_are_each_stored_once(host, study):
         sessions = list(pool.map(lambda _: visitor.consent(), range(8)))
         firsts = list(pool.map(lambda each: visitor.answer(*each).json()["first"], sent))
     assert len({session["participant"] for session in sessions}) == 1
-    stood = [(n, str(choice)) for (n, choice), first in zip(sent, firsts, strict=True) if first]
+    kept = [(n, str(choice)) for (n, choice), first in zip(sent, firsts, strict=True) if first]
     table = dr.export_trials(study)
-    assert list(zip(table["trial"], table["response"], strict=True)) == stood
-    assert manage.export_participants(study)["answered"].tolist() == [10]
+    assert list(zip(table["trial"], table["response"], strict=True)) == kept
+    assert dr.export_participants(study)["answered"].tolist() == [10]
 
 
 def test_a_reload_resumes_the_list_the_first_answer_stands_and_the_gap_is_logged(host, study):
@@ -64,19 +64,19 @@ def test_a_reload_resumes_the_list_the_first_answer_stands_and_the_gap_is_logged
 
 def test_dropouts_from_one_cell_leave_the_cells_equal_and_show_as_its_attrition(host, study):
     host.start(factors=TWO_CELLS, recruit={"participants": 8})
-    chance, dropped = random.Random(1), 0
+    rng, dropped = random.Random(1), 0
     while (visitor := host.visitor()).consent()["state"] == "session":
-        if manage.export_participants(study)["cell"].iloc[-1] == "b" and chance.random() < 0.5:
+        if dr.export_participants(study)["cell"].iloc[-1] == "b" and rng.random() < 0.5:
             visitor.answer(1)
             host.lapse(visitor)
             dropped += 1
         else:
             host.finish(visitor)
     assert dropped
-    assert sorted(manage.export_participants(study).query("usable")["slot"]) == list(range(8))
+    assert sorted(dr.export_participants(study).query("usable")["slot"]) == list(range(8))
     table = dr.export_trials(study).query("excluded == '' and not catch")
     assert table.groupby("condition")["participant"].nunique().to_dict() == {"a": 4, "b": 4}
-    attrition = {cell.name: cell.attrition for cell in manage.study_status(study)}
+    attrition = manage.study_status(study).set_index("cell")["attrition"].to_dict()
     assert attrition == {"a": 0, "b": dropped / (dropped + 4)}
 
 
@@ -89,9 +89,7 @@ def test_previews_and_unusable_runs_fill_no_cell(host, study):
     assert host.finish(host.visitor())["code"]
     assert host.visitor().consent()["state"] == "full"
     manage.mark_paid(study, [careless.id])
-    facts = manage.export_participants(study)[
-        ["kind", "slot", "preview", "complete", "usable", "paid"]
-    ]
+    facts = dr.export_participants(study)[["kind", "slot", "preview", "complete", "usable", "paid"]]
     assert facts.to_numpy().tolist() == [
         ["preview", 0, True, True, False, False],
         ["simulated", 0, False, True, True, False],
@@ -122,23 +120,23 @@ def test_a_closed_tab_is_no_withdrawal_and_a_latecomer_may_still_finish(host, st
     host.finish(host.visitor())
     assert len(dr.export_trials(study)) == 11
     assert host.finish(late)["code"]
-    assert manage.export_participants(study)["usable"].tolist() == [True, True]
+    assert dr.export_participants(study)["usable"].tolist() == [True, True]
 
 
-def test_time_that_the_server_was_down_is_not_held_against_those_it_cut_off(host, study):
+def test_time_that_the_server_was_down_does_not_end_the_leases_of_those_it_cut_off(host, study):
     host.start(recruit={"lease_minutes": 20})
     for minutes_ago in (90, 65, 60):
         (visitor := host.visitor()).consent()
         host.do(participants.update, visitor.id, lease_until=time.time() - 60 * (minutes_ago - 20))
-    host.do(excuse_downtime, host.study)
-    assert manage.export_participants(study)["status"].tolist() == [
+    host.do(extend_leases_after_downtime, host.study)
+    assert dr.export_participants(study)["status"].tolist() == [
         "dropped out",
         "active",
         "active",
     ]
 
 
-def test_withdrawal_deletes(host, study, either_database):
+def test_a_withdrawal_leaves_no_trace_of_the_person_in_the_database(host, study, either_database):
     host.start(recruit={"source": "panel", "participants": 2})
     leaver, stayer = host.visitor(id="the-leaver"), host.visitor(id="the-stayer")
     for visitor, rt_ms in ((leaver, 987654.25), (stayer, 123456.75)):
@@ -164,10 +162,10 @@ def test_withdrawal_deletes(host, study, either_database):
     assert not any(traces(*theirs))
     assert set(dr.export_trials(study)["participant"]) == {stayer.id}
     assert host.visitor(id="next").consent()["state"] == "session"
-    assert manage.export_participants(study)["slot"].tolist() == [0, 1, 0]
+    assert dr.export_participants(study)["slot"].tolist() == [0, 1, 0]
 
 
-def test_no_key_is_sent_and_a_bot_is_flagged_but_not_rejected(host, study, stimuli):
+def test_no_answer_key_is_sent_and_a_bot_is_flagged_but_not_rejected(host, study, stimuli):
     visitor = host.start().visitor()
     seen = visitor.call("GET", "study").text + json.dumps([visitor.enter(), visitor.consent()])
     images = [visitor.call("GET", f"trials/{number}/images/0") for number in range(1, 11)]
@@ -182,7 +180,7 @@ def test_no_key_is_sent_and_a_bot_is_flagged_but_not_rejected(host, study, stimu
         assert secret not in seen
     assert host.finish(visitor)["code"]
     visitor.call("PUT", "events/trap", {"type": "signal", "signal": "hidden_control"})
-    person = manage.export_participants(study).iloc[0]
+    person = dr.export_participants(study).iloc[0]
     assert "used a hidden control" in person["flags"]
     assert person["usable"]
     assert set(dr.export_trials(study)["flags"]) == {person["flags"]}

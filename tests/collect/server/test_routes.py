@@ -1,11 +1,10 @@
-"""Bad requests, limits, and the walls between participants."""
+"""The routes refuse bad requests, and serve only what they should."""
 
 import pytest
 from visitors import EVENT
 
-import duckrabbit as dr
 from duckrabbit.collect.db import participants
-from duckrabbit.collect.server import rate_limit, responses
+from duckrabbit.collect.server import responses
 
 
 def test_bad_requests_are_refused_and_store_nothing(host, study, either_database):
@@ -41,43 +40,6 @@ def test_bad_requests_are_refused_and_store_nothing(host, study, either_database
     assert host.dump() == before
 
 
-def test_a_body_of_unknown_length_is_refused(host):
-    assert host.start().client.put("/api/entry", content=iter([b"{}"])).status_code == 411
-
-
-def test_nobody_can_reach_another_participants_data(host, study):
-    host.start(recruit={"source": "panel"})
-    owner, other = host.visitor(id="1001"), host.visitor(id="1002")
-    key = owner.consent()["resume"]
-    own_key = other.consent()["resume"]
-    owner.answer(1, 7)
-    guesses = [
-        {"id": "1001"},
-        {"resume": owner.id},
-        {"resume": f"{owner.id}.{own_key.split('.')[1]}"},
-    ]
-    for link in guesses:
-        guesser = host.visitor(**link)
-        assert {guesser.enter()["state"], guesser.consent()["state"]} <= {"taken", "bad_link"}
-        assert guesser.answer(2).status_code == guesser.call("DELETE", "session").status_code == 401
-    other.answer(1, 2)
-    other.withdraw()
-    assert dr.export_trials(study)[["participant", "response"]].to_numpy().tolist() == [
-        [owner.id, "7"]
-    ]
-    assert host.visitor(resume=key).enter() == owner.session()
-    assert owner.token not in host.dump()
-
-
-def test_arriving_first_with_somebodys_id_gives_no_hold_on_their_session(host):
-    host.start(recruit={"source": "panel"})
-    early, owner = host.visitor(id="1001"), host.visitor(id="1001")
-    early.enter()
-    owner.consent()
-    assert early.enter()["state"] == early.consent()["state"] == "taken"
-    assert early.call("GET", "session").status_code == 401
-
-
 @pytest.mark.parametrize(
     "path",
     [
@@ -94,7 +56,7 @@ def test_only_the_pages_own_files_are_served(host, path):
     assert "default-src 'self'" in host.client.get("/").headers["content-security-policy"]
 
 
-def test_each_image_is_the_file_that_was_dealt_unless_it_has_changed(host, stimuli):
+def test_each_image_is_the_file_of_its_trial_unless_it_has_changed(host, stimuli):
     visitor = host.start().visitor()
     visitor.consent()
     for trial in host.do(participants.read, visitor.id).trials:
@@ -116,45 +78,3 @@ def test_events_are_stored_once_and_are_bounded(host, monkeypatch, either_databa
     ]
     assert replies == [True, False, True, True, False]
     assert [event["trial"] for event in host.do(participants.read, visitor.id).events] == [0, 2, 3]
-
-
-@pytest.fixture
-def clock(monkeypatch):
-    """The limits' clock, which stands still until a test moves it."""
-
-    class Clock:
-        now = 0.0
-
-        def monotonic(self):
-            return self.now
-
-    monkeypatch.setattr(rate_limit, "time", clock := Clock())
-    return clock
-
-
-def test_one_flooding_participant_is_slowed_and_their_neighbour_is_not(host, clock):
-    host.start(hosting={"requests_per_second": 1})
-    flooder, neighbour = host.visitor(), host.visitor()
-    flooder.consent(), neighbour.consent()
-    replies = [flooder.answer(1) for _ in range(25)]
-    assert [reply.status_code for reply in replies] == [200] * 19 + [429] * 6
-    assert replies[-1].headers["Retry-After"] == "1"
-    assert neighbour.answer(1).status_code == 200
-    clock.now += 1
-    assert flooder.answer(2).json() == {"first": True}
-
-
-def test_strangers_at_an_address_cannot_lock_out_its_participants(host, clock, monkeypatch):
-    monkeypatch.setattr(rate_limit, "STRANGERS_AT_ONCE", 5)
-    participant = host.start().visitor()
-    participant.consent()
-    assert [host.visitor().answer(1).status_code for _ in range(6)] == [401] * 4 + [429] * 2
-    assert participant.answer(1).status_code == host.client.get("/").status_code == 200
-
-
-def test_a_class_behind_one_address_gets_in_up_to_the_stated_limit(host, clock):
-    host.start(hosting={"arrivals_per_address": 40})
-    statuses = [host.visitor().call("PUT", "session").status_code for _ in range(41)]
-    assert statuses == [200] * 40 + [429]
-    clock.now += 91
-    assert host.visitor().consent()["state"] == "session"

@@ -1,1 +1,5 @@
-"""The study's database: its schema, connections and participants' records."""
+"""The study's database: its tables, connections and participants' records.
+
+A table is always written with its module, as in `schema.participants`. The bare name
+`participants` is the module that reads and changes one participant's data.
+"""

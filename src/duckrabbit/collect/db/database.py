@@ -1,4 +1,12 @@
-"""Finding and opening a study's database, at this release's schema."""
+"""Finding and opening a study's database, and bringing its tables up to date.
+
+There are four ways to open it:
+
+    snapshot    To read one moment of it. A SQLite file is left unchanged.
+    editing     To change a study that has been served, in one transaction.
+    prepared    To work with a study whose database may not exist yet, as the server does.
+    opened      Like `prepared`, but it creates only the tables, and no id or secret.
+"""
 
 import secrets
 import sqlite3
@@ -11,7 +19,14 @@ import sqlalchemy as sql
 
 from duckrabbit.collect.db import schema
 from duckrabbit.collect.db.design_lock import require_same_design
-from duckrabbit.collect.db.engine import Access, Place, connect, name_of, postgres_url, transaction
+from duckrabbit.collect.db.engine import (
+    Access,
+    Location,
+    connect,
+    display_name,
+    postgres_url,
+    transaction,
+)
 from duckrabbit.core.errors import UserError
 from duckrabbit.core.io.json_files import require_known_version
 from duckrabbit.design.config.load import read_study_file
@@ -19,44 +34,45 @@ from duckrabbit.design.study import Study
 from duckrabbit.trials.columns import HUMAN
 
 
-def place_of(folder: Path, setting: str | None) -> Place:
-    """Return where the data of the study in `folder` are, given its `hosting.database`."""
+def database_location(folder: Path, setting: str | None) -> Location:
+    """Return the database of the study in `folder`, whose `hosting.database` is `setting`."""
     path = folder / schema.FILE_NAME
     if setting is None:
         return path
     url = postgres_url(setting)
     with snapshot(path) as db:
-        if db is not None and _people(db):
+        if db is not None and _count_humans(db):
             raise UserError(
-                f"{path} holds answers, but hosting.database names {name_of(url)}. A study's data "
-                "belong in one place: set hosting.database to null, or move that file away."
+                f"{path} holds answers, but hosting.database names {display_name(url)}. "
+                "A study's data belong in one place: set hosting.database to null, or move that "
+                "file away."
             )
     return url
 
 
-def find(folder: Path) -> Place:
-    """Return where a study's data are. A SQLite file is found even without a sound study file."""
+def find_database(folder: Path) -> Location:
+    """Return a study's database. A SQLite file is found even without a valid study.yaml."""
     try:
         setting = read_study_file(folder).hosting.database
     except UserError:
         if not (folder / schema.FILE_NAME).exists():
             raise
         setting = None
-    return place_of(folder, setting)
+    return database_location(folder, setting)
 
 
 @contextmanager
-def opened(place: Place) -> Iterator[sql.Engine]:
+def opened(location: Location) -> Iterator[sql.Engine]:
     """Yield an engine, after creating the database's tables or bringing them up to date."""
-    with _explained(place), _connected(place) as engine:
-        _upgrade(engine, place)
+    with _explaining_errors(location), _connected(location) as engine:
+        _upgrade(engine, location)
         yield engine
 
 
 @contextmanager
 def prepared(folder: Path, setting: str | None) -> Iterator[sql.Engine]:
-    """Yield the engine of a study that has its keys, even if it has not been served yet."""
-    with opened(place_of(folder, setting)) as engine:
+    """Yield an engine for the study in `folder`, after giving a new study its id and secret."""
+    with opened(database_location(folder, setting)) as engine:
         with transaction(engine, Access.ALONE) as db:
             if not db.scalar(sql.select(schema.study.c.id)):
                 identity = {"id": secrets.token_hex(8), "secret": secrets.token_hex(32)}
@@ -66,18 +82,19 @@ def prepared(folder: Path, setting: str | None) -> Iterator[sql.Engine]:
 
 
 @contextmanager
-def changing(folder: Path) -> Iterator[sql.Connection]:
-    """Yield a transaction on a study that has been served. It needs no stimuli."""
-    place = find(folder)
-    if isinstance(place, Path) and not place.exists():
-        raise never_served(folder)
-    with opened(place) as engine, transaction(engine, Access.ALONE) as db:
+def editing(folder: Path) -> Iterator[sql.Connection]:
+    """Yield a transaction that is the only writer. The study's stimuli need not be present."""
+    location = find_database(folder)
+    if isinstance(location, Path) and not location.exists():
+        raise never_served_error(folder)
+    with opened(location) as engine, transaction(engine, Access.ALONE) as db:
         if not db.scalar(sql.select(schema.study.c.id)):
-            raise never_served(folder)
+            raise never_served_error(folder)
         yield db
 
 
-def never_served(folder: Path) -> UserError:
+def never_served_error(folder: Path) -> UserError:
+    """Return the error for a study that has no database yet."""
     return UserError(
         f"{folder} has no data yet. Run this on the computer that serves the study, "
         "once `duckrabbit serve` has started there."
@@ -85,70 +102,76 @@ def never_served(folder: Path) -> UserError:
 
 
 @contextmanager
-def snapshot(place: Place) -> Iterator[sql.Connection | None]:
-    """Yield one instant of the database, or None if it was never served.
+def snapshot(location: Location) -> Iterator[sql.Connection | None]:
+    """Yield the database as it is at this moment, or None if the study was never served.
 
-    It changes no SQLite file, and a server does not wait for the block. A reader holds up SQLite's
-    commits, so the block reads a copy, which is made at the speed of the disk.
+    SQLite cannot commit while somebody reads. So a SQLite file is first copied, which is quick,
+    and the block reads the copy. A running server then never waits for the block, and a file with
+    an older schema is not changed.
     """
-    if isinstance(place, Path) and not place.exists():
+    if isinstance(location, Path) and not location.exists():
         yield None
         return
-    with _explained(place), TemporaryDirectory() as scratch:
-        source = place
-        if isinstance(place, Path):
+    with _explaining_errors(location), TemporaryDirectory() as scratch:
+        source = location
+        if isinstance(location, Path):
             source = Path(scratch, schema.FILE_NAME)
-            copy_sqlite(place, source, durable=False)
+            _copy_sqlite(location, source)
         with _connected(source) as engine:
             if not sql.inspect(engine).has_table(schema.study.name):
                 yield None
                 return
-            _upgrade(engine, place)
+            _upgrade(engine, location)
             with transaction(engine, Access.READ) as db:
                 yield db if db.scalar(sql.select(schema.study.c.id)) else None
 
 
-def copy_sqlite(source: Path, target: Path, *, durable: bool = True) -> None:
-    """Copy one instant of a database that may be in use."""
+def _copy_sqlite(source: Path, target: Path) -> None:
+    """Make a temporary copy of a database that may be in use, without waiting for a flush."""
     with (
         closing(sqlite3.connect(source, timeout=30)) as original,
         closing(sqlite3.connect(target)) as copy,
     ):
-        copy.execute(f"PRAGMA synchronous={'FULL' if durable else 'OFF'}")
+        copy.execute("PRAGMA synchronous=OFF")
         original.backup(copy)
 
 
 def count_participants(study: Study) -> int:
-    """Return how many have consented so far; refuse a design that has changed since they did."""
-    with snapshot(place_of(study.folder, study.file.hosting.database)) as db:
+    """Return how many people have consented. Raise `UserError` if the design has changed since."""
+    with snapshot(database_location(study.folder, study.file.hosting.database)) as db:
         if db is None:
             return 0
         require_same_design(db, study)
-        return _people(db)
+        return _count_humans(db)
 
 
-def _people(db: sql.Connection) -> int:
+def _count_humans(db: sql.Connection) -> int:
     count = sql.select(sql.func.count()).where(schema.participants.c.kind == HUMAN)
     return db.scalars(count).one()
 
 
-def _upgrade(engine: sql.Engine, place: Place) -> None:
+def _upgrade(engine: sql.Engine, location: Location) -> None:
+    """Run any migrations that the database has not had yet."""
     with transaction(engine, Access.READ) as db:
-        if _revision(db, place) == schema.REVISION:
+        if _revision(db, location) == schema.REVISION:
             return
     from duckrabbit.collect.db.migrations import upgrade
 
-    # All steps are one transaction, so a fault leaves the database as it was.
+    # All steps are one transaction, so a failure leaves the database as it was.
     with transaction(engine, Access.ALONE) as db:
         upgrade(db)
 
 
-def _revision(db: sql.Connection, place: Place) -> str | None:
-    name, tables = Path(name_of(place)), sql.inspect(db).get_table_names()
+def _revision(db: sql.Connection, location: Location) -> str | None:
+    """Return the last migration that the database had, or None if it records none.
+
+    Raises `UserError` for the database of another program, or of a later release.
+    """
+    name, tables = Path(display_name(location)), sql.inspect(db).get_table_names()
     if schema.study.name not in tables:
         if tables:
             raise UserError(
-                f"The database {name_of(place)} holds tables that duckrabbit did not make. "
+                f"The database {display_name(location)} holds tables that duckrabbit did not make. "
                 "Give each study an empty database of its own."
             )
         return None
@@ -162,8 +185,8 @@ def _revision(db: sql.Connection, place: Place) -> str | None:
 
 
 @contextmanager
-def _connected(place: Place) -> Iterator[sql.Engine]:
-    engine = connect(place)
+def _connected(location: Location) -> Iterator[sql.Engine]:
+    engine = connect(location)
     try:
         yield engine
     finally:
@@ -171,7 +194,8 @@ def _connected(place: Place) -> Iterator[sql.Engine]:
 
 
 @contextmanager
-def _explained(place: Place) -> Iterator[None]:
+def _explaining_errors(location: Location) -> Iterator[None]:
+    """Turn a database error inside the block into a `UserError` that says what to check."""
     try:
         yield
     except (sql.exc.DBAPIError, sqlite3.DatabaseError) as error:
@@ -179,7 +203,9 @@ def _explained(place: Place) -> Iterator[None]:
         cure = (
             "Check that its folder can be written to; if the file is damaged, restore it from a "
             "backup. It has not been replaced."
-            if isinstance(place, Path)
+            if isinstance(location, Path)
             else "Check that it exists, that its server runs, and the password in PGPASSWORD."
         )
-        raise UserError(f"Cannot use the database {name_of(place)} ({cause}). {cure}") from error
+        raise UserError(
+            f"Cannot use the database {display_name(location)} ({cause}). {cure}"
+        ) from error

@@ -1,4 +1,4 @@
-"""Connections to SQLite and PostgreSQL, on which a commit is on the disk when it returns."""
+"""Connections to SQLite and PostgreSQL, set up so that a commit returns only once it is on disk."""
 
 import os
 import sqlite3
@@ -13,25 +13,26 @@ from sqlalchemy.dialects import postgresql, sqlite
 
 from duckrabbit.core.errors import UserError
 
-Place = Path | sql.URL
+Location = Path | sql.URL
 """Where a study's data are: a SQLite file, or a PostgreSQL database."""
 
-_LOCK = int.from_bytes(b"duckrab")
+# PostgreSQL identifies an application's own lock by a number. Any fixed number would do.
+_ADVISORY_LOCK = int.from_bytes(b"duckrab")
 
 
 class Access(IntEnum):
-    """What a transaction does, and so whom it must wait for."""
+    """What a transaction may do, which decides the lock that it takes."""
 
     READ = 0
-    """Sees one instant of the database."""
+    """Only reads, and sees the database as it was at one moment."""
     APPEND = 1
-    """Adds to single participants' data, perhaps beside other such transactions."""
+    """Adds answers or events of single participants. On PostgreSQL, several can run at once."""
     ALONE = 2
-    """Is the only writer, so that what it reads cannot go stale before it writes."""
+    """Is the only writer, so what it has read cannot change before it writes."""
 
 
 def postgres_url(setting: str) -> sql.URL:
-    """Read a URL, or `$NAME` for the variable that holds one."""
+    """Parse a PostgreSQL URL, or `$NAME` for the environment variable that holds one."""
     text = os.environ.get(setting[1:], "") if setting.startswith("$") else setting
     try:
         url = sql.make_url(text)
@@ -43,18 +44,20 @@ def postgres_url(setting: str) -> sql.URL:
     return url.set(drivername="postgresql+psycopg")
 
 
-def name_of(place: Place) -> str:
-    """Name a database in a message, without its password."""
-    if isinstance(place, Path):
-        return str(place)
+def display_name(location: Location) -> str:
+    """Return a database's name for use in a message, without its password."""
+    if isinstance(location, Path):
+        return str(location)
     return (
-        place.set(drivername="postgresql").difference_update_query(["password"]).render_as_string()
+        location.set(drivername="postgresql")
+        .difference_update_query(["password"])
+        .render_as_string()
     )
 
 
-def connect(place: Place) -> sql.Engine:
+def connect(location: Location) -> sql.Engine:
     """Return an engine for use with `transaction`."""
-    return _sqlite(place) if isinstance(place, Path) else _postgres(place)
+    return _sqlite_engine(location) if isinstance(location, Path) else _postgres_engine(location)
 
 
 @contextmanager
@@ -67,21 +70,21 @@ def transaction(engine: sql.Engine, access: Access) -> Iterator[sql.Connection]:
             db.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
         else:
             shared = "_shared" if access is Access.APPEND else ""
-            db.exec_driver_sql(f"SELECT pg_advisory_xact_lock{shared}({_LOCK})")
+            db.exec_driver_sql(f"SELECT pg_advisory_xact_lock{shared}({_ADVISORY_LOCK})")
         yield db
 
 
 def insert_new(dialect: str, table: sql.Table) -> Any:
-    """Return an INSERT that leaves an existing row alone, and whose `rowcount` says if it wrote."""
+    """Return an INSERT that does nothing if the row exists. Its `rowcount` is then 0."""
     insert = sqlite.insert(table) if dialect == "sqlite" else postgresql.insert(table)
     return insert.on_conflict_do_nothing().execution_options(preserve_rowcount=True)
 
 
-def _sqlite(path: Path) -> sql.Engine:
-    """There is no write-ahead log.
+def _sqlite_engine(path: Path) -> sql.Engine:
+    """Return an engine that uses a rollback journal, and on purpose no write-ahead log.
 
-    With one, a killed server leaves its answers in a second file, and whoever then moves or copies
-    the database alone loses them.
+    With a write-ahead log, a killed server leaves its latest answers in a second file. Somebody
+    who then moved or copied `study.sqlite` without that file would lose them.
     """
     engine = sql.create_engine(sql.URL.create("sqlite", database=str(path)), hide_parameters=True)
 
@@ -95,7 +98,7 @@ def _sqlite(path: Path) -> sql.Engine:
             "synchronous=EXTRA",
             "fullfsync=ON",  # without it, macOS leaves a commit in the drive's cache
             "cache_spill=OFF",  # the file is touched only while a commit is written
-            "cache_size=-65536",  # 64 MB, which holds the page that each participant is on
+            "cache_size=-65536",  # 64 MB, enough for the rows that active participants use
             "secure_delete=ON",  # a withdrawal overwrites what it deletes
             "foreign_keys=ON",
         ):
@@ -104,7 +107,7 @@ def _sqlite(path: Path) -> sql.Engine:
     return engine
 
 
-def _postgres(url: sql.URL) -> sql.Engine:
+def _postgres_engine(url: sql.URL) -> sql.Engine:
     try:
         engine = sql.create_engine(url, hide_parameters=True, connect_args={"connect_timeout": 10})
     except ImportError:
@@ -114,7 +117,7 @@ def _postgres(url: sql.URL) -> sql.Engine:
 
     @sql.event.listens_for(engine, "connect")
     def configure(connection: Any, _record: object) -> None:
-        # Some hosts turn this off for speed, and then acknowledge commits that a crash can undo.
+        # Some hosts turn this off for speed. A crash could then undo a commit that was confirmed.
         if connection.execute("SHOW synchronous_commit").fetchone()[0] == "off":
             connection.execute("SET synchronous_commit = on")
         connection.commit()

@@ -1,4 +1,9 @@
-"""Group commit: whatever arrives during one flush to the disk shares the next one."""
+"""Group commit: requests that arrive at about the same time share one transaction.
+
+Waiting for the disk is the slow part of storing an answer. While one transaction is being flushed
+to the disk, new requests queue up, and all of them go into the next transaction. No request gets
+its reply before its transaction is on the disk.
+"""
 
 import asyncio
 from collections.abc import Callable
@@ -10,107 +15,112 @@ from typing import Any, TypeVar, TypeVarTuple
 import sqlalchemy as sql
 
 from duckrabbit.collect.db.engine import Access, transaction
+from duckrabbit.collect.errors import RequestError
 
 T = TypeVar("T")
-Given = TypeVarTuple("Given")
+Args = TypeVarTuple("Args")
 LARGEST_GROUP = 256
-GATHER_S = 0.025
-"""In a crowd, transactions begin at least this far apart: each costs as much as several answers."""
-
-
-class Refused(Exception):
-    """A request that cannot be granted. A job raises it only before it has written anything."""
-
-    def __init__(self, status: int, detail: str) -> None:
-        super().__init__(detail)
-        self.status = status
+"""The most operations that share one transaction."""
+BUSY_INTERVAL_S = 0.025
+"""When the server is busy, transactions begin at least this far apart. That makes the groups
+larger, which saves CPU time: a transaction itself costs as much as storing several answers."""
 
 
 @dataclass(frozen=True)
-class _Job:
+class _Operation:
+    """One request's work on the database."""
+
     access: Access
     work: Callable[[sql.Connection], Any]
-    done: asyncio.Future[Any]
-    owner: str
+    result: asyncio.Future[Any]
+    lock_order: str
+    """The token or the participant that the work is about, or "" if there is none."""
 
 
-class Committer:
-    """Runs all of a process's database work in turn, a group of jobs to a transaction."""
+class GroupCommitter:
+    """Runs all of a server process's database work, one group of operations to a transaction."""
 
     def __init__(self, engine: sql.Engine) -> None:
         self._engine, self._thread = engine, ThreadPoolExecutor(1, "database")
-        self._waiting: list[_Job] = []
-        self._running: asyncio.Task[None] | None = None
+        self._queue: list[_Operation] = []
+        self._queue_task: asyncio.Task[None] | None = None
 
     async def run(
-        self, access: Access, work: Callable[[sql.Connection, *Given], T], *given: *Given
+        self, access: Access, work: Callable[[sql.Connection, *Args], T], *args: *Args
     ) -> T:
-        """Return `work(db, *given)`, but only once its transaction is on the disk."""
-        done: asyncio.Future[T] = asyncio.get_running_loop().create_future()
-        owner = given[0] if given and isinstance(given[0], str) else ""
-        self._waiting.append(_Job(access, lambda db: work(db, *given), done, owner))
-        if self._running is None or self._running.done():
-            self._running = asyncio.create_task(self._drain())
-        return await done
+        """Return `work(db, *args)`, but only once its transaction is on the disk.
+
+        Work on one participant's data takes their token or id as the first of `args`.
+        """
+        result: asyncio.Future[T] = asyncio.get_running_loop().create_future()
+        lock_order = args[0] if args and isinstance(args[0], str) else ""
+        self._queue.append(_Operation(access, lambda db: work(db, *args), result, lock_order))
+        if self._queue_task is None or self._queue_task.done():
+            self._queue_task = asyncio.create_task(self._empty_queue())
+        return await result
 
     def close(self) -> None:
-        """Wait for the transaction in hand."""
+        """Wait for whatever the database thread is doing, and end that thread."""
         self._thread.shutdown()
 
-    async def _drain(self) -> None:
+    async def _empty_queue(self) -> None:
         loop = asyncio.get_running_loop()
-        while group := self._waiting[:LARGEST_GROUP]:
-            del self._waiting[:LARGEST_GROUP]
+        while group := self._queue[:LARGEST_GROUP]:
+            del self._queue[:LARGEST_GROUP]
             # Two workers that locked the same participants in opposite orders would deadlock.
-            group.sort(key=lambda job: job.owner)
+            group.sort(key=lambda operation: operation.lock_order)
             began = loop.time()
-            results = await self._commit(group)
-            for job, result in zip(group, results, strict=True):
-                if job.done.cancelled():
+            outcomes = await self._commit(group)
+            for operation, outcome in zip(group, outcomes, strict=True):
+                if operation.result.cancelled():
                     continue
-                if isinstance(result, Exception):
-                    job.done.set_exception(result)
+                if isinstance(outcome, Exception):
+                    operation.result.set_exception(outcome)
                 else:
-                    job.done.set_result(result)
+                    operation.result.set_result(outcome)
             if len(group) > 1:
-                await asyncio.sleep(began + GATHER_S - loop.time())
+                await asyncio.sleep(began + BUSY_INTERVAL_S - loop.time())
 
-    async def _commit(self, group: list[_Job]) -> list[Any]:
+    async def _commit(self, group: list[_Operation]) -> list[Any]:
+        """Return each operation's result, or the exception that it raised."""
         try:
-            return await self._transact(group)
+            return await self._run_in_one_transaction(group)
         except Exception as error:
-            # A full disk or a lost connection fails all alike. Anything else is one job's own
-            # fault, which must not cost the others their turn.
+            # A full disk or a lost connection would make every operation fail again.
             if len(group) == 1 or isinstance(error, sql.exc.OperationalError):
                 return [error] * len(group)
-        return [(await self._commit([job]))[0] for job in group]
+        # Any other error comes from one operation. Run each alone, so that only that one fails.
+        return [(await self._commit([operation]))[0] for operation in group]
 
-    async def _transact(self, group: list[_Job]) -> list[Any]:
-        """Only what may wait goes to the thread.
+    async def _run_in_one_transaction(self, group: list[_Operation]) -> list[Any]:
+        """Begin, run the operations and commit. Only steps that can block go to the thread.
 
-        SQLite's statements never do, and there each would queue for the interpreter's lock.
+        Beginning can wait for a lock, and committing waits for the disk. PostgreSQL's statements
+        wait for the network. SQLite's statements wait for nothing, and they would be slower on
+        the thread, where each must wait for Python's global interpreter lock.
         """
-        aside: Any = partial(asyncio.get_running_loop().run_in_executor, self._thread)
-        block = transaction(self._engine, max(job.access for job in group))
-        db = await aside(block.__enter__)
+        on_thread: Any = partial(asyncio.get_running_loop().run_in_executor, self._thread)
+        context = transaction(self._engine, max(operation.access for operation in group))
+        db = await on_thread(context.__enter__)
         try:
             if self._engine.name == "sqlite":
-                results = _attempt_all(group, db)
+                outcomes = _run_all(group, db)
             else:
-                results = await aside(_attempt_all, group, db)
+                outcomes = await on_thread(_run_all, group, db)
         except Exception as error:
-            await aside(block.__exit__, type(error), error, error.__traceback__)
+            await on_thread(context.__exit__, type(error), error, error.__traceback__)
             raise
-        await aside(block.__exit__, None, None, None)
-        return results
+        await on_thread(context.__exit__, None, None, None)
+        return outcomes
 
 
-def _attempt_all(group: list[_Job], db: sql.Connection) -> list[Any]:
-    return [_attempt(job, db) for job in group]
+def _run_all(group: list[_Operation], db: sql.Connection) -> list[Any]:
+    return [_run_one(operation, db) for operation in group]
 
 
-def _attempt(job: _Job, db: sql.Connection) -> Any:
+def _run_one(operation: _Operation, db: sql.Connection) -> Any:
     try:
-        return job.work(db)
-    except Refused as refusal:
-        return refusal
+        return operation.work(db)
+    except RequestError as error:
+        # It has written nothing, so the rest of its group can go on.
+        return error

@@ -1,4 +1,7 @@
-"""What the pair loop keeps in a study's folder. A withdrawal must reach it with no loop running."""
+"""The folders that the pair loop (`duckrabbit loop`) writes inside a study's folder.
+
+They are named here because a withdrawal must delete from them even when no loop is running.
+"""
 
 import shutil
 from contextlib import suppress
@@ -8,7 +11,7 @@ LOOP, MODELS, REPORT = "loop", "models", "report"
 
 
 def delete_models_of(loop: Path, participant: str) -> None:
-    """Delete somebody's models from the folder `loop`, and the report that lists their answers."""
+    """Delete a participant's models from the folder `loop`, and the report with their answers."""
     for folder in (*loop.glob(f"{MODELS}/*/participants/{participant}*"), loop / REPORT):
         with suppress(FileNotFoundError):
             shutil.rmtree(folder)

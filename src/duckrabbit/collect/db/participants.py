@@ -1,4 +1,7 @@
-"""One participant's data: dealing it, reading it, judging it and deleting it."""
+"""Reading, changing and deleting one participant's data.
+
+Each function works inside the caller's transaction `db`, and `participant` is the study's own id.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,59 +10,79 @@ from typing import Any
 
 import sqlalchemy as sql
 
-from duckrabbit.collect.db.schema import answers, events, participants, recruits, tokens, trials
+from duckrabbit.collect.db import schema
 from duckrabbit.design.config.schema import Exclude
 from duckrabbit.design.protocol.to_table import exclusion_reason, flags
 from duckrabbit.design.trial_lists.trial import Trial
 
-WITHDREW, FINISHED_AND_WITHDREW = "withdrew", "finished, then withdrew"
+# The values that a withdrawal stores as the `outcome` in `schema.recruits`.
+WITHDRAWALS = WITHDREW, FINISHED_AND_WITHDREW = "withdrew", "finished, then withdrew"
 
 
 @dataclass(frozen=True)
 class Record:
-    """All that one participant was dealt and did. `answers` and `stored_at` go by trial number."""
+    """A participant's trial list, and all that their browser has sent."""
 
     trials: list[Trial]
     answers: dict[int, dict[str, Any]]
+    """By trial number."""
     stored_at: dict[int, str]
+    """When each answer was stored, by trial number."""
     events: list[dict[str, Any]]
+    """What the page logged besides answers, such as a loss of focus, in order of arrival."""
 
 
-def now() -> str:
-    """Return the time as it is stored: ISO 8601, in UTC."""
+def timestamp() -> str:
+    """Return the present time in the form that the database stores: ISO 8601, in UTC."""
     return datetime.now(UTC).isoformat(timespec="milliseconds")
 
 
-def append_trials(db: sql.Connection, participant: str, more: Sequence[Trial]) -> None:
-    """Append trials to a list. Whoever had finished keeps their slot, and is shown these next."""
-    rows = [{"participant": participant, "number": t.number, "record": t.to_record()} for t in more]
-    db.execute(sql.insert(trials), rows)
-    update(db, participant, total=participants.c.total + len(rows))
+def append_trials(db: sql.Connection, participant: str, trials: Sequence[Trial]) -> None:
+    """Add trials to the end of a participant's list.
+
+    Somebody who had already finished keeps their slot, and is shown the new trials on returning.
+    """
+    rows = [
+        {"participant": participant, "number": trial.number, "record": trial.to_record()}
+        for trial in trials
+    ]
+    db.execute(sql.insert(schema.trials), rows)
+    update(db, participant, total=schema.participants.c.total + len(rows))
 
 
 def update(db: sql.Connection, participant: str, **values: Any) -> None:
-    """Set some columns of a participant's row."""
-    db.execute(sql.update(participants).filter_by(id=participant).values(values))
+    """Set some columns of a participant's row in `schema.participants`."""
+    db.execute(sql.update(schema.participants).filter_by(id=participant).values(values))
 
 
 def read(db: sql.Connection, participant: str) -> Record:
-    """Return a participant's data, each part in its order."""
+    """Return a participant's trials, answers and events."""
 
-    def rows(table: sql.Table, *names: str) -> Sequence[Any]:
-        chosen = sql.select(*table.c[names]).filter_by(participant=participant)
-        return db.execute(chosen.order_by(table.c.number)).all()
+    def rows(table: sql.Table, *columns: str) -> Sequence[Any]:
+        query = sql.select(*table.c[columns]).filter_by(participant=participant)
+        return db.execute(query.order_by(table.c.number)).all()
 
-    given = rows(answers, "number", "answer", "stored_at")
+    answers = rows(schema.answers, "number", "answer", "stored_at")
     return Record(
-        [Trial.from_record(record) for (record,) in rows(trials, "record")],
-        {number: answer for number, answer, _ in given},
-        {number: stored_at for number, _, stored_at in given},
-        [event for (event,) in rows(events, "event")],
+        [Trial.from_record(record) for (record,) in rows(schema.trials, "record")],
+        {number: answer for number, answer, _ in answers},
+        {number: stored_at for number, _, stored_at in answers},
+        [event for (event,) in rows(schema.events, "event")],
     )
 
 
-def judge(db: sql.Connection, participant: str, rules: Exclude) -> None:
-    """Note whether somebody who has finished is usable, which decides if their slot is reissued."""
+def recruiter_ids(db: sql.Connection) -> dict[str, str]:
+    """Return the recruiter's id of each participant who has one, by the study's own id."""
+    recruits = schema.recruits.c
+    query = sql.select(recruits.participant, recruits.recruiter_id)
+    return {ours: theirs for ours, theirs in db.execute(query) if ours}
+
+
+def apply_exclusion_rules(db: sql.Connection, participant: str, rules: Exclude) -> None:
+    """Store the exclusion reason and the quality flags of a participant who has finished.
+
+    The slot of an excluded participant is free again, and goes to the next person who arrives.
+    """
     record = read(db, participant)
     update(
         db,
@@ -70,44 +93,46 @@ def judge(db: sql.Connection, participant: str, rules: Exclude) -> None:
 
 
 def finish(db: sql.Connection, participant: str, rules: Exclude) -> None:
-    """Mark somebody who has answered their whole list as complete, unless more is to come."""
-    done = sql.update(participants).filter_by(id=participant, planned=None, withdrawn_at=None)
-    done = done.where(participants.c.answered == participants.c.total)
-    if db.execute(done.values(completed_at=now())).rowcount:
-        judge(db, participant, rules)
+    """Mark a participant as complete, if they have answered every trial and no more are planned."""
+    table = schema.participants
+    if_finished = sql.update(table).filter_by(id=participant, planned=None, withdrawn_at=None)
+    if_finished = if_finished.where(table.c.answered == table.c.total)
+    if db.execute(if_finished.values(completed_at=timestamp())).rowcount:
+        apply_exclusion_rules(db, participant, rules)
 
 
 def release(db: sql.Connection, participant: str, rules: Exclude) -> None:
-    """Let somebody finish without a partner, unless they have one by now."""
-    alone = sql.update(participants).filter_by(id=participant, partner=None)
-    if db.execute(alone.values(partner="", planned=None)).rowcount:
+    """Let a participant in a pair study finish without a partner, unless they already have one."""
+    if_unpaired = sql.update(schema.participants).filter_by(id=participant, partner=None)
+    if db.execute(if_unpaired.values(partner="", planned=None)).rowcount:
         finish(db, participant, rules)
 
 
 def idle_seconds(db: sql.Connection, participant: str) -> float:
-    """Return the time since somebody's last answer, or 0 if they have given none."""
+    """Return the time since a participant's last answer, or 0 if they have given none."""
     last = db.scalar(
-        sql.select(sql.func.max(answers.c.stored_at)).filter_by(participant=participant)
+        sql.select(sql.func.max(schema.answers.c.stored_at)).filter_by(participant=participant)
     )
     return (datetime.now(UTC) - datetime.fromisoformat(last)).total_seconds() if last else 0.0
 
 
 def erase(db: sql.Connection, participant: str) -> None:
-    """Delete all that a participant did, and who they were.
+    """Carry out a withdrawal: delete a participant's data and their recruiter's id.
 
-    What stays is that somebody withdrew from this slot, for the count of attrition, and a keyed
-    hash of the recruiter's id that no longer points to it, so that they can still be paid.
+    Two things remain. Their emptied row says that somebody withdrew from this slot, which counts
+    toward attrition. A keyed hash of the recruiter's id, not linked to that row, lets them be paid
+    and stops them from beginning again.
     """
-    row = db.execute(sql.select(participants).filter_by(id=participant)).one()
+    row = db.execute(sql.select(schema.participants).filter_by(id=participant)).one()
     if row.withdrawn_at:
         return
-    for table in (events, answers, trials):
+    for table in (schema.events, schema.answers, schema.trials):
         db.execute(sql.delete(table).filter_by(participant=participant))
-    db.execute(sql.update(tokens).filter_by(participant=participant).values(recruit=None))
+    db.execute(sql.update(schema.tokens).filter_by(participant=participant).values(recruit=None))
     outcome = FINISHED_AND_WITHDREW if row.completed_at else WITHDREW
     unlinked = dict.fromkeys(("recruiter_id", "proof", "invited_to", "participant"))
     db.execute(
-        sql.update(recruits)
+        sql.update(schema.recruits)
         .filter_by(participant=participant)
         .values(unlinked | {"outcome": outcome})
     )
@@ -120,19 +145,22 @@ def erase(db: sql.Connection, participant: str) -> None:
         total=0,
         answered=0,
         lease_until=0,
-        withdrawn_at=now(),
+        withdrawn_at=timestamp(),
     )
 
 
 def discard(db: sql.Connection, *kinds: str) -> None:
-    """Delete every run of these kinds, without a trace."""
-    chosen = sql.select(participants.c.id).where(participants.c.kind.in_(kinds))
-    for table in (events, answers, trials, tokens):
-        db.execute(sql.delete(table).where(table.c.participant.in_(chosen)))
-    db.execute(sql.delete(participants).where(participants.c.kind.in_(kinds)))
+    """Delete every participant of these kinds (such as previews), and keep nothing of them."""
+    of_these_kinds = schema.participants.c.kind.in_(kinds)
+    ids = sql.select(schema.participants.c.id).where(of_these_kinds)
+    for table in (schema.events, schema.answers, schema.trials, schema.tokens):
+        db.execute(sql.delete(table).where(table.c.participant.in_(ids)))
+    db.execute(sql.delete(schema.participants).where(of_these_kinds))
 
 
-def note_payment(db: sql.Connection, participant: str) -> None:
-    """Mark somebody as paid, unless they are already, or have withdrawn."""
-    unpaid = sql.update(participants).filter_by(id=participant, paid_at=None, withdrawn_at=None)
-    db.execute(unpaid.values(paid_at=now()))
+def record_payment(db: sql.Connection, participant: str) -> None:
+    """Mark a participant as paid, unless they are marked already or have withdrawn."""
+    if_unpaid = sql.update(schema.participants).filter_by(
+        id=participant, paid_at=None, withdrawn_at=None
+    )
+    db.execute(if_unpaid.values(paid_at=timestamp()))

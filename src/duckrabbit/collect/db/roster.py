@@ -1,4 +1,4 @@
-"""Who took part and how far they got, person by person and cell by cell."""
+"""Who took part and how far they got, for each participant and for each cell."""
 
 import time
 from collections.abc import Sequence
@@ -6,10 +6,9 @@ from dataclasses import dataclass
 
 import sqlalchemy as sql
 
-from duckrabbit.collect.db import participants as people
-from duckrabbit.collect.db import schema
-from duckrabbit.collect.db.schema import PREVIEW, participants
-from duckrabbit.collect.db.slots import places
+from duckrabbit.collect.db import participants, schema
+from duckrabbit.collect.db.schema import PREVIEW
+from duckrabbit.collect.db.slots import cell_sizes
 from duckrabbit.design.config.schema import Exclude
 from duckrabbit.design.protocol.to_table import exclusion_reason
 from duckrabbit.trials.columns import HUMAN
@@ -25,7 +24,7 @@ STATUSES = USABLE, ACTIVE, EXCLUDED, DROPPED, WITHDRAWN = (
 
 @dataclass(frozen=True)
 class Person:
-    """`preview`, `complete`, `usable` and `paid` are separate facts. `status` sums them up."""
+    """One row of the participants table. `export_participants` explains the fields."""
 
     participant: str
     kind: str
@@ -45,37 +44,40 @@ class Person:
 
 
 @dataclass(frozen=True)
-class Cell:
-    """How many people of a between-participants cell have each status."""
+class CellCounts:
+    """How many participants of one cell have each status."""
 
     name: str
     wanted: int | None
+    """The number of usable participants that the cell needs, or None if there is no limit."""
     counts: dict[str, int]
-
-    @property
-    def began(self) -> int:
-        return sum(self.counts.values())
+    """By status."""
 
     @property
     def attrition(self) -> float | None:
-        """The share who dropped out or withdrew, among those who are no longer answering."""
-        settled = self.began - self.counts[ACTIVE]
-        return (self.counts[DROPPED] + self.counts[WITHDRAWN]) / settled if settled else None
+        """The share who dropped out or withdrew, among those who are not answering any more."""
+        ended = sum(self.counts.values()) - self.counts[ACTIVE]
+        return (self.counts[DROPPED] + self.counts[WITHDRAWN]) / ended if ended else None
 
 
 def cell_names(db: sql.Connection) -> list[str]:
+    """Return the names of the cells, in the order in which the slots go through them."""
     names: list[str] = db.scalars(sql.select(schema.study.c.cells)).one()
     return names
 
 
 def roster(db: sql.Connection, rules: Exclude | None = None) -> list[Person]:
-    """List everybody in order of arrival, judged by `rules`, or else as the server last did."""
+    """List every participant in order of arrival.
+
+    With `rules`, exclusions are computed from the answers. Without, they are the ones that the
+    server stored, which is much faster because no answer is read.
+    """
     cells, now, everybody = cell_names(db), time.time(), []
-    columns = [column for column in participants.c if column.name != "consent_text"]
-    for row in db.execute(sql.select(*columns).order_by(participants.c.arrival)).all():
+    columns = [column for column in schema.participants.c if column.name != "consent_text"]
+    for row in db.execute(sql.select(*columns).order_by(schema.participants.c.arrival)).all():
         complete, excluded = row.completed_at is not None, row.excluded or ""
         if complete and rules is not None:
-            record = people.read(db, row.id)
+            record = participants.read(db, row.id)
             excluded = exclusion_reason(record.trials, record.answers, rules)
         if row.withdrawn_at:
             status = WITHDRAWN
@@ -105,12 +107,15 @@ def roster(db: sql.Connection, rules: Exclude | None = None) -> list[Person]:
     return everybody
 
 
-def by_cell(
+def count_by_cell(
     everybody: Sequence[Person], names: Sequence[str], wanted: int | None, kind: str = HUMAN
-) -> list[Cell]:
-    """Count the participants of one kind in each cell."""
-    room: Sequence[int | None] = places(len(names), wanted) if wanted else [None] * len(names)
-    cells = [Cell(n, r, dict.fromkeys(STATUSES, 0)) for n, r in zip(names, room, strict=True)]
+) -> list[CellCounts]:
+    """Count the participants of one `kind` in each named cell. `wanted` is for all the cells."""
+    sizes: Sequence[int | None] = cell_sizes(len(names), wanted) if wanted else [None] * len(names)
+    cells = [
+        CellCounts(name, size, dict.fromkeys(STATUSES, 0))
+        for name, size in zip(names, sizes, strict=True)
+    ]
     for person in everybody:
         if person.kind == kind:
             cells[person.slot % len(cells)].counts[person.status] += 1

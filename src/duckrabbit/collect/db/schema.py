@@ -1,8 +1,10 @@
-"""The study's database. A change here needs a step in `migrations/versions`.
+"""The tables of a study's database. A change here needs a step in `migrations/versions`.
 
-It holds each trial list as it was dealt, so the answers can be exported whatever later happens to
-the stimulus set or to the code that plans trials. Recruiters' ids are in `recruits` and nowhere
-else, and no export of answers reads that table.
+Each participant's whole trial list is stored, so the answers can be exported whatever later
+happens to the stimulus set or to the code that plans trials. Recruiters' ids are in `recruits` and
+nowhere else, and no export of answers reads that table.
+
+Columns that end in `_at` hold a time as ISO 8601 text, in UTC.
 """
 
 import sqlalchemy as sql
@@ -10,23 +12,26 @@ from sqlalchemy import JSON, Column, Double, ForeignKey, Integer, Table, Text
 
 FORMAT_VERSION = 1
 REVISION = "3"
+"""The number of the last step in `migrations/versions`."""
 FILE_NAME = "study.sqlite"
 PREVIEW = "preview"
-"""A kind of participant, beside the trial table's `human` and `simulated`."""
+"""A third kind of participant, besides the trial table's `human` and `simulated`."""
 
 metadata = sql.MetaData()
 
+# One row, for the study as a whole.
 study = Table(
     "study",
     metadata,
     Column("id", Text, primary_key=True),
     Column("format_version", Integer, nullable=False),
     Column("secret", Text, nullable=False),  # every key in a link is derived from it
-    Column("design", JSON, nullable=False),
-    Column("cells", JSON, nullable=False),
-    Column("rules", JSON),  # those that `participants.excluded` was last judged by
+    Column("design", JSON, nullable=False),  # see design_lock.py
+    Column("cells", JSON, nullable=False),  # their names
+    Column("rules", JSON),  # the exclusion rules from which `participants.excluded` was computed
 )
 
+# One row for each image that a trial can show.
 items = Table(
     "items",
     metadata,
@@ -35,38 +40,41 @@ items = Table(
     Column("sha256", Text, nullable=False),
 )
 
+# One row for each person, simulated observer or preview that has consented.
 participants = Table(
     "participants",
     metadata,
     Column("id", Text, primary_key=True),
-    Column("arrival", Integer, nullable=False, unique=True),
-    Column("kind", Text, nullable=False),
-    Column("slot", Integer, nullable=False),  # a reissued slot has had several holders
+    Column("arrival", Integer, nullable=False, unique=True),  # 1 for the first to consent
+    Column("kind", Text, nullable=False),  # human, simulated or preview
+    Column("slot", Integer, nullable=False),  # not unique: the slot of a dropout is given out again
     Column("lease_until", Double, nullable=False),  # seconds since 1970
-    Column("total", Integer, nullable=False),
+    Column("total", Integer, nullable=False),  # the number of trials in their list so far
     Column("answered", Integer, nullable=False),
     Column("consent_text", Text),
     Column("consented_at", Text),
     Column("completed_at", Text),  # when no trial was left; a later round may add more
-    Column("excluded", Text),
+    Column("excluded", Text),  # the reason; empty if they break no rule
     Column("flags", Text),
     Column("paid_at", Text),
     Column("withdrawn_at", Text),
-    Column("planned", Integer),  # the length that the list is to reach, while more is to come
-    Column("partner", Text),  # in a pair study; empty once it is settled that there is none
+    Column("planned", Integer),  # the list's final length, while trials are still to be added
+    Column("partner", Text),  # in a pair study; null until decided, and empty if there is none
 )
 
+# One row for each recruiter's id that has opened the study, or was issued as a single-use link.
 recruits = Table(
     "recruits",
     metadata,
-    Column("key", Text, primary_key=True),  # a keyed hash of the id, which outlives a withdrawal
+    Column("key", Text, primary_key=True),  # a keyed hash of the id; kept after a withdrawal
     Column("recruiter_id", Text),
     Column("proof", Text),  # a keyed hash of the part of their link that others cannot guess
     Column("invited_to", Text),  # a keyed hash of the recruiter's id for a later round
     Column("participant", ForeignKey(participants.c.id), unique=True),
-    Column("outcome", Text),  # why there is no participant
+    Column("outcome", Text),  # why `participant` is null: declined, device, full or a withdrawal
 )
 
+# One row for each browser. A participant who changes device has several.
 tokens = Table(
     "tokens",
     metadata,
@@ -75,6 +83,7 @@ tokens = Table(
     Column("recruit", ForeignKey(recruits.c.key), index=True),
 )
 
+# Each participant's trial list. `record` is `Trial.to_record()`, and `number` counts from 1.
 trials = Table(
     "trials",
     metadata,
@@ -83,6 +92,7 @@ trials = Table(
     Column("record", JSON, nullable=False),
 )
 
+# The primary key allows one answer a trial, so an answer that is sent twice is stored once.
 answers = Table(
     "answers",
     metadata,
@@ -93,6 +103,7 @@ answers = Table(
     sql.ForeignKeyConstraint(["participant", "number"], [trials.c.participant, trials.c.number]),
 )
 
+# What the page logs besides answers. It chooses each `key`, so a repeated event is stored once.
 events = Table(
     "events",
     metadata,

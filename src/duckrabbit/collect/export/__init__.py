@@ -1,1 +1,1 @@
-"""From the study's database to files: the trial table, Psych-DS and a jsPsych bundle."""
+"""Exports: a study's answers as a trial table or a Psych-DS dataset, and the study for jsPsych."""

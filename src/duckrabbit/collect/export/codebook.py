@@ -1,6 +1,8 @@
-"""What each exported column means, for readers who do not have this manual."""
+"""The codebook of a shared dataset: what each column means, for readers without our manual."""
 
+# The description of any column that is not in MEANINGS.
 FACTOR = "A factor of the design, or a fact from the stimulus set's manifest."
+# By the suffix of a column's name.
 UNITS = {"ms": "millisecond", "px": "device pixel", "hz": "hertz", "degrees": "degree"}
 
 MEANINGS = {
@@ -18,25 +20,25 @@ MEANINGS = {
     "options": "A JSON list of the options, in the order shown.",
     "views": "A JSON list of the images that were judged together.",
     "confidence": "The rating that followed the answer, from 1 upward.",
-    "rt_ms": "From the frame that showed the image to the last input.",
+    "rt_ms": "The response time, from the frame that showed the image to the last input.",
     "practice": "Whether the trial was for practice.",
-    "catch": "Whether the trial was an unmistakable one, which checks attention.",
+    "catch": "Whether the trial had an obvious answer, to check attention.",
     "repeat": "Whether this is the later showing of a repeated trial.",
     "excluded": "The study's rules that the participant breaks. Empty if there are none.",
-    "flags": "Signs of a program or of a poor setting. They exclude nobody by themselves.",
+    "flags": "Signs of a bot, or of poor viewing conditions. They exclude nobody by themselves.",
     "machine_label": "The option that agrees with the machine.",
     "true_label": "The right answer, where there is one.",
     "original_label": "What the image showed before it was perturbed, where not scored.",
     "target_a": "The first class that the image was made toward.",
     "target_b": "The second class that the image was made toward.",
     "partner": "In a pair study, the other person.",
-    "assigned_target": "The class that this person was meant to see. In round one, drawn by lot.",
+    "assigned_target": "The class that this person was meant to see. Random in round one.",
     "method": "How the stimulus was made.",
     "guiding_model": "The model that the stimulus was made with.",
     "variant": "Which version of an image this is, such as a control or the original.",
     "choice_among": "For a model: whether it chose among all its labels, or those shown.",
-    "image_file": "The stimulus, relative to this table.",
-    "input": "What the answer was given with.",
+    "image_file": "The path of the stimulus's image, relative to this table.",
+    "input": "The input device with which the answer was given.",
     "drawn_px": "The width at which the image was drawn.",
     "drawn_degrees": "The width at which the image was drawn, as a visual angle.",
     "pixel_ratio": "Device pixels to a CSS pixel.",
@@ -49,7 +51,7 @@ MEANINGS = {
     "frames": "For how many frames a brief image was drawn.",
     "shown_ms": "For how long a brief image was drawn.",
     "late_frames": "Refreshes that were missed during a brief display.",
-    "pasted": "Whether a typed answer came other than by keys.",
+    "pasted": "Whether a free answer was entered without typing, such as by pasting.",
     "browser": "The browser's name and version.",
     "phone": "Whether the device was a phone or a tablet.",
     "screen": "The screen's width and height.",
@@ -58,10 +60,10 @@ MEANINGS = {
     "distance_mm": "The viewing distance in millimetres, from calibration.",
     "format_version": "The version of duckrabbit's trial table.",
     "cell": "The between-participants cell.",
-    "slot": "Which trial list was dealt. A list is dealt again if its holder drops out.",
+    "slot": "The number of the trial list. After a dropout, the list goes to another person.",
     "status": "usable, active, excluded, dropped out or withdrawn.",
     "complete": "Whether every trial was answered.",
     "usable": "Whether the participant is complete and not excluded.",
     "answered": "How many trials were answered.",
-    "total": "How many trials were dealt.",
+    "total": "How many trials the participant's list has.",
 }

@@ -1,4 +1,4 @@
-"""A study as a jsPsych 8 experiment, for labs whose host is JATOS or Pavlovia."""
+"""A study as a jsPsych 8 experiment, for labs that must host it on JATOS or Pavlovia."""
 
 import json
 import math
@@ -19,19 +19,37 @@ from duckrabbit.design.trial_lists.trial import Trial
 
 FORMAT_VERSION = 1
 _HERE = Path(__file__).parent
-# The bundle draws and times its trials with the modules of our own page.
+# The bundle draws and times its trials with these modules of our own page, from ../static.
 _SHARED = (
     "calibration", "chooser", "footer", "frames", "images", "pixels", "screens", "setting",
     "tasks", "trial",
 )  # fmt: skip
-_LISTS = 100
+_DEFAULT_LISTS = 100
 
 
 def write_jspsych_bundle(study: str | Path, out: str | Path, *, lists: int | None = None) -> Path:
-    """Write a new folder that any static host can serve, and return it.
+    """Write a study as a jsPsych experiment, which JATOS, Pavlovia or any web host can serve.
 
-    It holds `lists` trial lists, the same that `serve` would deal first: by default as many as
-    `recruit.participants`, or else 100, rounded up so that every cell has equally many.
+    The folder holds the images, the page and some trial lists. Its README says how to host it.
+    Unlike `serve`, it cannot resume after a reload, or replace a participant who drops out.
+
+    Args:
+        study: The study's folder.
+        out: The new folder to write.
+        lists: How many trial lists to include. They are the ones that `serve` would give out
+            first. The default is `recruit.participants`, or else 100. The number is rounded up so
+            that every between-participants cell has equally many.
+
+    Returns:
+        The folder `out`.
+
+    Example:
+        >>> import duckrabbit as dr
+        >>> digits = dr.synthesize("boundary", "digits", targets="3:5", count=4)
+        >>> study = dr.init_study("bam-labels", "study", stimuli=digits.folder)
+        >>> bundle = dr.write_jspsych_bundle(study, "bundle", lists=2)
+        >>> sorted(path.name for path in (bundle / "lists").iterdir())
+        ['0.json', '1.json']
     """
     checked, out = open_study(study), Path(out)
     file, cells = checked.file, len(checked.cells)
@@ -40,7 +58,7 @@ def write_jspsych_bundle(study: str | Path, out: str | Path, *, lists: int | Non
             "A bundle's lists are fixed, so it cannot adapt or make a second round. Run this study "
             "with `duckrabbit serve` and `duckrabbit loop`."
         )
-    lists = (file.recruit.participants or _LISTS) if lists is None else lists
+    lists = (file.recruit.participants or _DEFAULT_LISTS) if lists is None else lists
     require_positive("lists", lists)
     lists = cells * math.ceil(lists / cells)
     with new_folder(out) as scratch:
@@ -60,6 +78,7 @@ def write_jspsych_bundle(study: str | Path, out: str | Path, *, lists: int | Non
 
 
 def _write_lists(study: Study, count: int, folder: Path) -> None:
+    """Write the trial lists of the first `count` slots, and the images that they use."""
     files = {id_: _file_name(item) for id_, item in study.items.items()}
     (folder / "lists").mkdir()
     (folder / "images").mkdir()
@@ -74,6 +93,7 @@ def _write_lists(study: Study, count: int, folder: Path) -> None:
 
 
 def _entry(trial: Trial, files: dict[str, str]) -> dict[str, Any]:
+    """Describe one trial of a list. `Entry` in jspsych_files/plugin.js explains the keys."""
     return {
         "shown": payloads.trial_payload(trial),
         "files": [files[image] for image in trial.images],
@@ -84,6 +104,9 @@ def _entry(trial: Trial, files: dict[str, str]) -> dict[str, Any]:
 
 
 def _file_name(item: Item) -> str:
-    """The report finds a stimulus by its id. Any other image's id would give away its label."""
+    """Name a stimulus by its id, which is how the report finds it, and other images by a hash.
+
+    The id of an image from a folder of labelled images, such as a catch image, holds its label.
+    """
     stem = item.id if re.fullmatch(r"[A-Za-z0-9_-]+", item.id) else item.sha256[:16]
     return f"images/{stem}{item.path.suffix.lower()}"

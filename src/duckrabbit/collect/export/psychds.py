@@ -1,4 +1,4 @@
-"""A study's answers as a Psych-DS dataset, for a repository such as OSF."""
+"""A study's answers as a Psych-DS dataset, a standard layout for sharing behavioural data."""
 
 import json
 import re
@@ -23,9 +23,30 @@ from duckrabbit.trials.write import write_trials
 def write_psychds(
     study: str | Path, out: str | Path, *, exclusions: bool = True, models: bool = False
 ) -> Path:
-    """Write the answers, the participants and the stimuli shown to the new folder `out`.
+    """Write a study's answers, participants and stimuli as a Psych-DS dataset.
 
-    It is made for sharing, so it holds no recruiter's id, no payment and no time of day.
+    The dataset is meant for a public repository such as OSF, so it holds no recruiter's id, no
+    payment and no time of day. Free labels are as people typed them: read them before you share.
+
+    Args:
+        study: The study's folder.
+        out: The new folder to write.
+        exclusions: Fill the `excluded` column by the rules that study.yaml has now. If False,
+            study.yaml is not needed.
+        models: Add the choices of each model that scored the stimuli, as in `export_trials`.
+
+    Returns:
+        The folder `out`.
+
+    Example:
+        >>> import duckrabbit as dr
+        >>> digits = dr.synthesize("boundary", "digits", targets="3:5", count=4)
+        >>> study = dr.init_study("bam-labels", "study", stimuli=digits.folder)
+        >>> with dr.serve(study, port=0, block=False) as server:
+        ...     trials = dr.simulate(study, 2, observers="guess", url=server.addresses.local)
+        local: ...
+        >>> sorted(path.name for path in dr.write_psychds(study, "dataset").iterdir())
+        ['README.md', 'data', 'dataset_description.json', 'materials']
     """
     folder, out = study_folder(study), Path(out)
     require_free_folder(out)
@@ -33,7 +54,7 @@ def write_psychds(
     trials = export_trials(folder, exclusions=exclusions, models=models)
     if trials.empty:
         raise UserError(f"Nobody has answered in {folder} yet, so there is no dataset to write.")
-    # A recruiter knows when each of its people took part, and could find them by that.
+    # A recruiter knows when each of its people took part, and could identify them by that time.
     trials = trials.drop(columns="stored_at")
     persons = export_participants(folder, exclusions=exclusions).query("not preview")
     persons = persons.drop(columns=["preview", "paid", "consented_at", "completed_at"])
@@ -43,7 +64,7 @@ def write_psychds(
             scratch / "data" / f"study-{name}_description-{part}_data.csv"
             for part in ("trials", "participants")
         )
-        write_trials(_with_images(trials, scratch / "materials"), trial_file)
+        write_trials(_copy_images(trials, scratch / "materials"), trial_file)
         write_table(person_file, persons)
         headers = [pd.read_csv(file, nrows=0).columns for file in (trial_file, person_file)]
         description = (
@@ -59,7 +80,7 @@ def write_psychds(
                 "description": description,
                 "measurementTechnique": f"duckrabbit {metadata.version('duckrabbit')}",
                 "variableMeasured": [
-                    _variable(n) for n in dict.fromkeys([*headers[0], *headers[1]])
+                    _describe_column(n) for n in dict.fromkeys([*headers[0], *headers[1]])
                 ],
             },
         )
@@ -72,8 +93,9 @@ def write_psychds(
     return out
 
 
-def _variable(name: str) -> dict[str, str]:
-    unit = {"unitText": UNITS[last]} if (last := name.rpartition("_")[2]) in UNITS else {}
+def _describe_column(name: str) -> dict[str, str]:
+    """Describe a column as Psych-DS requires. A suffix such as `_ms` gives its unit."""
+    unit = {"unitText": UNITS[suffix]} if (suffix := name.rpartition("_")[2]) in UNITS else {}
     return {
         "@type": "PropertyValue",
         "name": name,
@@ -82,17 +104,21 @@ def _variable(name: str) -> dict[str, str]:
     }
 
 
-def _with_images(trials: pd.DataFrame, materials: Path) -> pd.DataFrame:
-    """Copy each image that was judged or offered, keeping together those that lay together."""
+def _copy_images(trials: pd.DataFrame, materials: Path) -> pd.DataFrame:
+    """Copy each image that was shown into `materials`, and return `trials` with the new paths.
+
+    Images from one folder stay in one folder, since a trial's other images (its `options` and
+    `views`) are found by their ids, beside its `image_file`.
+    """
     if "image_file" not in trials:
         return trials
     folders: dict[Path, Path] = {}
     copies: dict[str, str] = {}
     shown = trials.filter(["image_file", "options", "views"]).fillna("").drop_duplicates()
-    for file, *lists in shown.query("image_file != ''").itertuples(index=False):
+    for file, *id_lists in shown.query("image_file != ''").itertuples(index=False):
         image = Path(file)
         target = folders.setdefault(image.parent, materials / f"images-{len(folders) + 1}")
-        others = [f"{id_}.png" for ids in lists if ids for id_ in json.loads(ids)]
+        others = [f"{id_}.png" for ids in id_lists if ids for id_ in json.loads(ids)]
         for source in (image, *(image.parent / name for name in others if "/" not in name)):
             if not (target / source.name).exists() and source.is_file():
                 target.mkdir(parents=True, exist_ok=True)

@@ -1,4 +1,4 @@
-"""From the study's database to the trial table."""
+"""Reading a study's database as a trial table."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -7,11 +7,10 @@ from typing import Any
 import pandas as pd
 import sqlalchemy as sql
 
-from duckrabbit.collect.db import participants as people
-from duckrabbit.collect.db import schema
-from duckrabbit.collect.db.database import find, snapshot
+from duckrabbit.collect.db import participants, schema
+from duckrabbit.collect.db.database import find_database, snapshot
 from duckrabbit.collect.db.engine import postgres_url
-from duckrabbit.collect.db.schema import PREVIEW, participants
+from duckrabbit.collect.db.schema import PREVIEW
 from duckrabbit.collect.export.model_rows import model_rows
 from duckrabbit.core.errors import UserError
 from duckrabbit.design.config.load import read_study_file
@@ -27,38 +26,66 @@ from duckrabbit.trials.write import table_from_rows
 def export_trials(
     study: str | Path, *, exclusions: bool = True, models: bool = False, database: str | None = None
 ) -> pd.DataFrame:
-    """Return every stored answer but the previews', finished or not. It is safe while serving.
+    """Return a study's answers as a trial table. This is safe while the server runs.
 
-    The `excluded` column follows the rules in the study's file as they stand now. Without
-    `exclusions` it is empty, and only the database is needed: the folder's `study.sqlite`, or the
-    PostgreSQL URL `database`. With `models`, each model that scored the stimuli answers too.
+    The answers of people who did not finish are included. Those of previews are not.
+
+    Args:
+        study: The study's folder.
+        exclusions: Fill the `excluded` column by the rules that study.yaml has now. If False, that
+            column is empty, and only the database is needed.
+        models: Add the choices of each model that scored the stimuli, in rows whose `kind` is
+            "model". They come from the stored scores, so no model is run.
+        database: A PostgreSQL URL to read, in place of the study's own database.
+
+    Returns:
+        The trial table, with one row an answer. docs/formats.md explains its columns.
+
+    Example:
+        >>> import duckrabbit as dr
+        >>> digits = dr.synthesize("boundary", "digits", targets="3:5", count=4)
+        >>> study = dr.init_study("bam-labels", "study", stimuli=digits.folder)
+        >>> with dr.serve(study, port=0, block=False) as server:
+        ...     trials = dr.simulate(study, 2, observers="guess", url=server.addresses.local)
+        local: ...
+        >>> table = dr.export_trials(study)
+        >>> len(table), set(table["kind"])
+        (16, {'simulated'})
     """
     folder = study_folder(study)
-    place = postgres_url(database) if database else find(folder)
+    location = postgres_url(database) if database else find_database(folder)
     rules, sets = Exclude(incomplete=False), []
     if exclusions or models:
         try:
             file = read_study_file(folder)
         except UserError as error:
-            cure = "The answers are safe: a plain `export --no-exclusions` needs no study.yaml."
+            cure = (
+                "The answers are safe: an export with `exclusions=False`, and without models, "
+                "needs no study.yaml."
+            )
             raise UserError(f"{error} {cure}") from None
         rules, sets = file.exclude if exclusions else rules, file.stimuli
-    with snapshot(place) as db:
+    with snapshot(location) as db:
         return stored_trials(db, folder, rules, sets, models) if db else table_from_rows([])
 
 
 def stored_trials(
     db: sql.Connection, folder: Path, rules: Exclude, sets: Sequence[str] = (), models: bool = False
 ) -> pd.DataFrame:
-    """Return the trial table of an open database. `sets` are relative to the study's `folder`."""
+    """Return the trial table of an open database.
+
+    `sets` are the paths of the stimulus sets, relative to the study's `folder`. They are needed
+    for the rows of `models`, and to find the images of a set that has been moved.
+    """
     rows: list[dict[str, Any]] = []
     answered: list[Trial] = []
     items = db.execute(sql.select(schema.items))
-    files = {item.id: _locate(folder, item.file, sets) for item in items}
-    counted = sql.select(*participants.c["id", "kind", "partner"])
-    counted = counted.where(participants.c.kind != PREVIEW).order_by(participants.c.arrival)
-    for participant, kind, partner in db.execute(counted).all():
-        record = people.read(db, participant)
+    files = {item.id: _find_image(folder, item.file, sets) for item in items}
+    person = schema.participants.c
+    query = sql.select(person.id, person.kind, person.partner)
+    query = query.where(person.kind != PREVIEW).order_by(person.arrival)
+    for participant, kind, partner in db.execute(query).all():
+        record = participants.read(db, participant)
         trials = with_partner(record.trials, participant, partner) if partner else record.trials
         answers = {n: a | {"stored_at": record.stored_at[n]} for n, a in record.answers.items()}
         rows += participant_rows(
@@ -70,7 +97,7 @@ def stored_trials(
     return table_from_rows(rows + model_rows(answered, [folder / name for name in sets], files))
 
 
-def _locate(folder: Path, file: str, sets: Sequence[str]) -> Path:
-    """Return where an image was when it was served, unless its set has since been moved."""
-    places = [folder / file, *(folder / name / IMAGES / Path(file).name for name in sets)]
-    return next(filter(Path.exists, places), places[0]).resolve()
+def _find_image(folder: Path, file: str, sets: Sequence[str]) -> Path:
+    """Return an image's path: where it was served from or, failing that, in one of `sets`."""
+    candidates = [folder / file, *(folder / name / IMAGES / Path(file).name for name in sets)]
+    return next(filter(Path.exists, candidates), candidates[0]).resolve()

@@ -1,4 +1,4 @@
-"""The researcher's view of a running study, behind a token."""
+"""The monitor: a web page that shows the researcher a running study. It needs a secret token."""
 
 from duckrabbit.collect.monitor.routes import monitor_routes
 

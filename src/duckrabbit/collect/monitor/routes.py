@@ -1,4 +1,4 @@
-"""The monitor's routes. They only read, and none of them gives a recruiter's id."""
+"""The monitor's routes. They change nothing, and never send a recruiter's id."""
 
 import asyncio
 import secrets
@@ -11,11 +11,13 @@ from starlette.responses import FileResponse, HTMLResponse, RedirectResponse, Re
 from starlette.types import Receive, Scope, Send
 
 from duckrabbit.collect.db.engine import Access
-from duckrabbit.collect.db.group_commit import Committer, Refused
-from duckrabbit.collect.db.keys import Keys, same
-from duckrabbit.collect.monitor.page import locked_page, overview, overview_page
+from duckrabbit.collect.db.group_commit import GroupCommitter
+from duckrabbit.collect.db.keys import Keys, keys_match
+from duckrabbit.collect.errors import RequestError
+from duckrabbit.collect.monitor.page import locked_page, overview_page, read_overview
 from duckrabbit.design.study import Study
 
+# Each download's file name, and the options of `duckrabbit export` that make it.
 _DOWNLOADS = {
     "trials.csv": [],
     "trials-and-models.csv": ["--models"],
@@ -23,29 +25,33 @@ _DOWNLOADS = {
 }
 
 
-def monitor_routes(study: Study, committer: Committer, keys: Keys) -> APIRouter:
+def monitor_routes(study: Study, committer: GroupCommitter, keys: Keys) -> APIRouter:
     """Return the routes under /monitor."""
-    router, one_export = APIRouter(prefix="/monitor"), asyncio.Semaphore(1)
-    # Cookies ignore ports, so two studies on one computer need different names.
-    cookie, ticket = f"monitor-{keys.study_id}", keys.derive("cookie", keys.monitor)
+    router, one_export_at_a_time = APIRouter(prefix="/monitor"), asyncio.Semaphore(1)
+    # A cookie is sent to every port of a host, so each study's cookie needs its own name.
+    cookie_name, cookie_value = f"monitor-{keys.study_id}", keys.derive("cookie", keys.monitor)
 
-    def admitted(request: Request) -> bool:
-        bearer = request.headers.get("authorization", "")
-        return same(request.cookies.get(cookie, ""), ticket) or same(
-            bearer, f"Bearer {keys.monitor}"
+    def is_authorised(request: Request) -> bool:
+        """A browser shows the cookie, and a script shows the token in a header."""
+        cookie_given = request.cookies.get(cookie_name, "")
+        header = request.headers.get("authorization", "")
+        return keys_match(cookie_given, cookie_value) or keys_match(
+            header, f"Bearer {keys.monitor}"
         )
 
     @router.get("")
     async def page(request: Request, token: str | None = None) -> Response:
-        if token is not None and same(token.strip(), keys.monitor):
-            # The token leaves the address bar, where a shared screen would show it.
+        if token is not None and keys_match(token.strip(), keys.monitor):
+            # Redirect, so that the token is not in the address bar when a screen is shared.
             response = RedirectResponse("monitor", 303)
-            response.set_cookie(cookie, ticket, httponly=True, secure=request.url.scheme == "https")
+            response.set_cookie(
+                cookie_name, cookie_value, httponly=True, secure=request.url.scheme == "https"
+            )
             return response
-        if not admitted(request):
+        if not is_authorised(request):
             return HTMLResponse(locked_page(wrong=token is not None), 401)
-        facts = await committer.run(Access.READ, overview)
-        return HTMLResponse(overview_page(study, keys, facts))
+        overview = await committer.run(Access.READ, read_overview)
+        return HTMLResponse(overview_page(study, keys, overview))
 
     @router.get("/style.css")
     async def style() -> Response:
@@ -53,25 +59,29 @@ def monitor_routes(study: Study, committer: Committer, keys: Keys) -> APIRouter:
 
     @router.get("/{name}")
     async def download(request: Request, name: str) -> Response:
-        if not admitted(request):
-            raise Refused(401, "Open the monitor's link first.")
+        if not is_authorised(request):
+            raise RequestError(401, "Open the monitor's link first.")
         if name not in _DOWNLOADS:
-            raise Refused(404, f"The downloads are {', '.join(_DOWNLOADS)}.")
-        # A process of its own, so that a large table neither holds up answers nor stays in memory.
-        # Written in the study's folder, the table names its images relative to that.
+            raise RequestError(404, f"The downloads are {', '.join(_DOWNLOADS)}.")
+        # The export runs in its own process, so that a large table neither delays answers nor
+        # stays in memory. It is written in the study's folder, so that its paths to the images
+        # are relative to that folder.
         out = study.folder / f".download-{secrets.token_hex(4)}.csv"
         command = [sys.executable, "-m", "duckrabbit", "export", study.folder, "--out", out]
-        async with one_export:
-            done = await asyncio.to_thread(_run, [*map(str, command), *_DOWNLOADS[name]])
-        if done.returncode:
-            return Response(done.stderr, 500, media_type="text/plain")
-        return _Once(out, media_type="text/csv", filename=name)
+        async with one_export_at_a_time:
+            export = await asyncio.to_thread(_run, [*map(str, command), *_DOWNLOADS[name]])
+        if export.returncode:
+            return Response(export.stderr, 500, media_type="text/plain")
+        return _TemporaryFileResponse(out, media_type="text/csv", filename=name)
 
     return router
 
 
-class _Once(FileResponse):
-    """Deletes its file, even if the download is broken off: a withdrawal could not reach it."""
+class _TemporaryFileResponse(FileResponse):
+    """Sends a file and deletes it, even if the download breaks off.
+
+    A file left behind would keep the answers of anybody who withdraws later.
+    """
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:

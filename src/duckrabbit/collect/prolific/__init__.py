@@ -1,1 +1,6 @@
-"""Running a study's side of Prolific through its API: drafts, submissions and pay."""
+"""Recruiting and paying through Prolific's API. Each public function here is a `prolific` command.
+
+They need the environment variable PROLIFIC_API_TOKEN and the study's database. Each is safe to
+repeat: it does only what has not been done yet. Inside this package, money is counted in cents, as
+in Prolific's API. Public functions take and return whole currency units, such as 1.50.
+"""

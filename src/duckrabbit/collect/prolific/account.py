@@ -1,32 +1,34 @@
-"""One study, as our database and the researcher's Prolific account each know it."""
+"""Opening a study together with the researcher's Prolific account."""
 
 import hashlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sql
 
+from duckrabbit.collect.db import schema
 from duckrabbit.collect.db.database import prepared
 from duckrabbit.collect.db.engine import Access, transaction
 from duckrabbit.collect.db.keys import Keys
-from duckrabbit.collect.db.schema import ledger
 from duckrabbit.collect.prolific.client import Client
-from duckrabbit.core.errors import UserError
+from duckrabbit.core.errors import UserError, require_positive
 from duckrabbit.design.config.load import read_study_file
 from duckrabbit.design.config.schema import FILE_NAME, StudyFile
 from duckrabbit.design.study import study_folder
 
-Confirm = Callable[[str], bool]
-"""Is told what is about to be spent, and says whether to go on."""
+Listing = dict[str, Any]
+"""What Prolific calls a study, as its API returns it. Each round of our study has one listing."""
 
 
 @dataclass(frozen=True)
 class Account:
-    """No transaction is held while Prolific or the researcher is asked, so serving goes on."""
+    """One study's file and database, and a client for the Prolific account that recruits for it.
+
+    Never call Prolific inside a transaction: the server would have to wait for Prolific's reply.
+    """
 
     folder: Path
     file: StudyFile
@@ -34,41 +36,43 @@ class Account:
     keys: Keys
     client: Client
 
-    def recall(self, key: str, default: Any = None) -> Any:
-        """Return what the ledger holds under a key."""
+    def read_ledger(self, key: str, default: Any = None) -> Any:
+        """Return an entry of the ledger, the table of what has already been done on Prolific."""
         with transaction(self.engine, Access.READ) as db:
-            value = db.scalar(sql.select(ledger.c.value).filter_by(key=f"prolific/{key}"))
+            value = db.scalar(sql.select(schema.ledger.c.value).filter_by(key=f"prolific/{key}"))
         return default if value is None else value
 
-    def remember(self, key: str, value: Any) -> None:
-        """Write to the ledger, which holds no person's id but as a keyed hash."""
+    def write_ledger(self, key: str, value: Any) -> None:
+        """Replace an entry of the ledger. A person's id may go in only as a keyed hash."""
         with transaction(self.engine, Access.ALONE) as db:
-            db.execute(sql.delete(ledger).filter_by(key=f"prolific/{key}"))
-            db.execute(sql.insert(ledger), {"key": f"prolific/{key}", "value": value})
+            db.execute(sql.delete(schema.ledger).filter_by(key=f"prolific/{key}"))
+            db.execute(sql.insert(schema.ledger), {"key": f"prolific/{key}", "value": value})
 
     def internal_name(self, round_: int) -> str:
-        """Name a round so that it is found again, even if the reply to its draft was lost."""
-        file = self.file
-        mark = hashlib.sha256(f"{file.hosting.public_url} {file.recruit.codes.completed}".encode())
-        return f"duckrabbit {mark.hexdigest()[:10]} round {round_}"
+        """Return a name by which a round's listing is found, even if we never received its id."""
+        address, code = self.file.hosting.public_url, self.file.recruit.codes.completed
+        digest = hashlib.sha256(f"{address} {code}".encode()).hexdigest()
+        return f"duckrabbit {digest[:10]} round {round_}"
 
-    def find(self, round_: int) -> dict[str, Any] | None:
-        """Return Prolific's study for a round, if there is one."""
-        named = self.file.recruit.prolific.study_id if round_ == 1 else None
-        if named is None:
-            known, name = self.recall(f"round/{round_}"), self.internal_name(round_)
-            studies = self.client.listing("/studies/")
-            ours = [s["id"] for s in studies if s["id"] == known]
-            ours += [s["id"] for s in studies if s.get("internal_name") == name]
-            if not ours:
+    def find_listing(self, round_: int) -> Listing | None:
+        """Return the listing of a round, or None if Prolific has none."""
+        id_ = self.file.recruit.prolific.study_id if round_ == 1 else None
+        if id_ is None:
+            stored_id, name = self.read_ledger(f"round/{round_}"), self.internal_name(round_)
+            listings = self.client.get_all_pages("/studies/")
+            matches = [each["id"] for each in listings if each["id"] == stored_id]
+            matches += [each["id"] for each in listings if each.get("internal_name") == name]
+            if not matches:
                 return None
-            self.remember(f"round/{round_}", named := ours[0])
-        found: dict[str, Any] = self.client.call("GET", f"/studies/{named}/")
-        return found
+            id_ = matches[0]
+            self.write_ledger(f"round/{round_}", id_)
+        listing: Listing = self.client.call("GET", f"/studies/{id_}/")
+        return listing
 
-    def require(self, round_: int) -> dict[str, Any]:
-        """Return Prolific's study for a round, or say how to make it."""
-        if (found := self.find(round_)) is None:
+    def require_listing(self, round_: int) -> Listing:
+        """Return the listing of a round, or raise a `UserError` that says how to make it."""
+        require_positive("round", round_)
+        if (listing := self.find_listing(round_)) is None:
             cure = (
                 "Run `duckrabbit prolific draft`, or set recruit.prolific.study_id to one that you "
                 "made on Prolific's site."
@@ -76,12 +80,12 @@ class Account:
                 else "Run `duckrabbit prolific invite` first."
             )
             raise UserError(f"Prolific has no study for round {round_} of {self.folder}. {cure}")
-        return found
+        return listing
 
 
 @contextmanager
-def account_of(study: str | Path) -> Iterator[Account]:
-    """Open a study on Prolific. People can be paid whatever has become of its stimuli."""
+def open_account(study: str | Path) -> Iterator[Account]:
+    """Yield a study's `Account`. It needs no stimuli, so people can be paid even without them."""
     folder = study_folder(study)
     file = read_study_file(folder)
     if (source := file.recruit.source) != "prolific":
@@ -93,19 +97,3 @@ def account_of(study: str | Path) -> Iterator[Account]:
         with transaction(engine, Access.READ) as db:
             keys = Keys.of(db)
         yield Account(folder, file, engine, keys, client)
-
-
-def cents_of(amount: object, what: str) -> int:
-    """Read an amount in whole currency units, exactly. Prolific's API counts in cents."""
-    try:
-        cents = Decimal(str(amount)) * 100
-        if 0 <= cents < 10**9 and cents == cents.to_integral_value():
-            return int(cents)
-    except ArithmeticError:
-        pass
-    raise UserError(f"{what} is '{amount}'. Give a sum such as 1.50, without a currency sign.")
-
-
-def money(cents: float) -> str:
-    """Spell cents as whole currency units."""
-    return f"{Decimal(round(cents)) / 100:.2f}"

@@ -1,103 +1,108 @@
-"""Approving submissions and listing bonuses. Each asks first; a repeat pays nobody twice."""
+"""Paying participants, by approving their submissions on Prolific."""
 
-import re
 import time
 from pathlib import Path
 
-from duckrabbit.collect.prolific.account import Account, Confirm, cents_of, money
-from duckrabbit.collect.prolific.submissions import AWAITING, Submission, submissions
+import pandas as pd
+
+from duckrabbit.collect.arguments import Ids, as_id_list, require_dry_run_choice
+from duckrabbit.collect.prolific.account import Account, open_account
+from duckrabbit.collect.prolific.money import from_cents
+from duckrabbit.collect.prolific.submissions import (
+    AWAITING,
+    ID_COLUMNS,
+    Submission,
+    fetch_submissions,
+)
 from duckrabbit.core.errors import UserError
-from duckrabbit.core.io.csv_files import read_text_table
-from duckrabbit.core.io.files import new_file, require_free_file
 
 LARGEST_APPROVAL = 1000
-# Prolific approves in the background. What still awaits review after this long is sent again.
-APPROVAL_TAKES_S = 3600
+"""The most submissions that Prolific takes in one request."""
+RESEND_AFTER_S = 3600
+"""Prolific approves in the background. An approval with no effect after this long is sent again."""
 
 
-def approve(account: Account, confirm: Confirm) -> str:
-    """Approve everybody who awaits review and answered every trial, excluded or not."""
-    waiting = [s for s in submissions(account) if s.status == AWAITING]
-    earned = [s for s in waiting if s.finished]
-    sent = account.recall("approved", {})
-    due = [s for s in earned if time.time() - sent.get(_mark(account, s), 0) > APPROVAL_TAKES_S]
-    notes = ""
-    if under_way := len(earned) - len(due):
-        notes += f"\nProlific is still working on {under_way} earlier approval(s)."
-    if doubtful := len(waiting) - len(earned):
-        notes += f"\n{doubtful} submission(s) without all their answers are left; see `reconcile`."
-    if not due:
-        return f"There is nothing to approve.{notes}"
-    total = money(sum(s.reward for s in due))
-    if not confirm(f"Approving {len(due)} submission(s) pays {total} in rewards, plus fees."):
-        return "Nothing was approved."
-    for start in range(0, len(due), LARGEST_APPROVAL):
-        part = due[start : start + LARGEST_APPROVAL]
-        account.client.call(
-            "POST", "/submissions/bulk-approve/", {"submission_ids": [s.id for s in part]}
-        )
-        sent |= {_mark(account, s): time.time() for s in part}
-        account.remember("approved", sent)
-    return (
-        f"Approved {len(due)} for {total}. `reconcile` marks them as paid once Prolific has.{notes}"
-    )
+def prolific_approve(
+    study: str | Path, *, dry_run: bool, submissions: Ids | None = None
+) -> pd.DataFrame:
+    """Pay everybody who awaits review on Prolific and has answered every trial. This spends money.
 
+    That includes people whom the analysis excludes, and people who finished and then withdrew.
+    Nobody is rejected, and calling this again pays nobody twice. Prolific takes a while to pay;
+    after that, `prolific_reconcile` marks these people as paid in the study.
 
-def list_bonuses(
-    account: Account,
-    out: Path,
-    confirm: Confirm,
-    *,
-    amounts: str | Path,
-    round_: int = 1,
-    again: bool = False,
-) -> str:
-    """Write `id,amount` lines for Prolific's bulk bonus form. Paying is left to the researcher.
+    Args:
+        study: The study's folder.
+        dry_run: Must be given. True only shows who would be paid; False pays them.
+        submissions: Approve none but these: one or several of Prolific's submission ids. Pass the
+            `submission` column of a dry run to pay no more than it showed, even if more people
+            have finished since.
 
-    `amounts` is the whole bonus of everybody who finished, or the path of a table that has one for
-    each person. What Prolific reports as paid is taken off, and so is what an earlier list held,
-    unless `again`.
+    Returns:
+        One row for each submission that was approved, or would be. It has the columns
+        `submission`, `prolific_id`, `participant` and `round`, as from `prolific_reconcile`, and
+        `reward`, in whole currency units and without Prolific's fees. `attrs["notes"]` says how
+        many others await review, and why they were left.
+
+    Example:
+        After three people have finished:
+
+        >>> import duckrabbit as dr
+        >>> due = dr.prolific_approve("study", dry_run=True)
+        >>> due["reward"].tolist()
+        [1.15, 1.15, 1.15]
+        >>> len(dr.prolific_approve("study", dry_run=False, submissions=due["submission"]))
+        3
     """
-    require_free_file(out, overwrite=False)
-    account.require(round_)
-    found = [s for s in submissions(account) if s.round == round_]
-    if isinstance(amounts, Path):
-        wholes = _read_amounts(amounts, found)
-    else:
-        each = cents_of(amounts, "--amount")
-        wholes = {s: each for s in found if s.finished}
-    listed = account.recall("bonuses", {})
-    owed = {
-        s: whole - max(s.bonuses, 0 if again else listed.get(_mark(account, s), 0))
-        for s, whole in wholes.items()
-    }
-    owed = {s: cents for s, cents in owed.items() if cents > 0}
-    if not owed:
-        return "Nobody is owed a bonus that was not paid or listed before, so no list was written."
-    total = money(sum(owed.values()))
-    if not confirm(f"Bonuses for {len(owed)} participant(s) come to {total}, plus fees."):
-        return "No list was written."
-    with new_file(out) as scratch:
-        lines = [f"{s.prolific_id},{money(cents)}\n" for s, cents in owed.items()]
-        scratch.write_text("".join(lines), encoding="utf-8")
-    account.remember("bonuses", listed | {_mark(account, s): wholes[s] for s in owed})
-    return f"Wrote {len(owed)} bonus(es), {total} in all, to {out}. Paste it into Prolific once."
+    require_dry_run_choice(dry_run)
+    with open_account(study) as account:
+        everything = fetch_submissions(account)
+        due, notes = _due_for_approval(account, everything)
+        if submissions is not None:
+            allowed = set(as_id_list(submissions))
+            if unknown := sorted(allowed - {each.id for each in everything}):
+                raise UserError(
+                    f"Prolific has no submission '{unknown[0]}' in this study, so nothing was "
+                    "approved. Take the ids from the `submission` column of a dry run."
+                )
+            due = [each for each in due if each.id in allowed]
+        if not dry_run:
+            _send_approvals(account, due)
+    rows = [(*each.id_values(), from_cents(each.reward_cents)) for each in due]
+    table = pd.DataFrame(rows, columns=[*ID_COLUMNS, "reward"])
+    table.attrs["notes"] = notes
+    return table
 
 
-def _read_amounts(path: Path, found: list[Submission]) -> dict[Submission, int]:
-    known = {s.prolific_id: s for s in found} | {s.person.participant: s for s in found if s.person}
-    table = read_text_table(path, required=("participant", "amount"))
-    wholes: dict[Submission, int] = {}
-    for row, id_, amount in zip(table.index, table["participant"], table["amount"], strict=True):
-        if id_ not in known:
-            raise UserError(f"{path}, row {row}: '{id_}' has no submission. Correct or remove it.")
-        if known[id_] in wholes:
-            raise UserError(f"{path}, row {row}: '{id_}' is listed twice. Keep one row.")
-        # A decimal comma has one or two digits after it; any other might separate thousands.
-        decimal = re.sub(r"^(\d+),(\d\d?)$", r"\1.\2", amount)
-        wholes[known[id_]] = cents_of(decimal, f"{path}, row {row}: the amount")
-    return wholes
+def _due_for_approval(
+    account: Account, submissions: list[Submission]
+) -> tuple[list[Submission], list[str]]:
+    """Return the submissions to approve, and notes on the others that await review."""
+    awaiting = [each for each in submissions if each.status == AWAITING]
+    finished = [each for each in awaiting if each.finished]
+    sent_at = account.read_ledger("approved", {})
+    due = [
+        each
+        for each in finished
+        if time.time() - sent_at.get(each.ledger_key(account.keys), 0) > RESEND_AFTER_S
+    ]
+    notes = []
+    if in_progress := len(finished) - len(due):
+        notes.append(f"Prolific is still working on {in_progress} earlier approval(s).")
+    if unfinished := len(awaiting) - len(finished):
+        notes.append(
+            f"{unfinished} submission(s) without all their answers are left. "
+            "`duckrabbit prolific reconcile` lists them."
+        )
+    return due, notes
 
 
-def _mark(account: Account, submission: Submission) -> str:
-    return account.keys.derive("submission", submission.id)
+def _send_approvals(account: Account, due: list[Submission]) -> None:
+    """Record each batch as soon as it is sent, so that it is not sent again after a failure."""
+    sent_at = account.read_ledger("approved", {})
+    for start in range(0, len(due), LARGEST_APPROVAL):
+        batch = due[start : start + LARGEST_APPROVAL]
+        body = {"submission_ids": [each.id for each in batch]}
+        account.client.call("POST", "/submissions/bulk-approve/", body)
+        sent_at |= {each.ledger_key(account.keys): time.time() for each in batch}
+        account.write_ledger("approved", sent_at)

@@ -1,136 +1,179 @@
-"""Prolific's submissions beside our own records, and where the two disagree."""
+"""Matching Prolific's submissions to the stored participants, and finding where they disagree.
+
+A submission is Prolific's record that one person began one of its studies.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import count
+from pathlib import Path
+from typing import Any
 
+import pandas as pd
 import sqlalchemy as sql
 
-from duckrabbit.collect.db import participants
+from duckrabbit.collect.db import participants, schema
 from duckrabbit.collect.db.engine import Access, transaction
+from duckrabbit.collect.db.keys import Keys
 from duckrabbit.collect.db.roster import ACTIVE, Person, roster
-from duckrabbit.collect.db.schema import recruits
-from duckrabbit.collect.prolific.account import Account
+from duckrabbit.collect.prolific.account import Account, open_account
 
 AWAITING, APPROVED = "AWAITING REVIEW", "APPROVED"
-_LEFT = ("RETURNED", "TIMED OUT", "REJECTED", "SCREENED OUT")
-_UNDER_WAY = ("ACTIVE", "RESERVED")
+NO_SUBMISSION = "no submission"
+_ENDED_UNPAID = ("RETURNED", "TIMED OUT", "REJECTED", "SCREENED OUT")
+_IN_PROGRESS = ("ACTIVE", "RESERVED")
+ID_COLUMNS = ("submission", "prolific_id", "participant", "round")
+"""The first columns of every table of submissions."""
 
 
 @dataclass(frozen=True)
 class Submission:
-    """`person` is our record of its maker; `outcome` says why there is none. Sums are cents."""
+    """One of Prolific's submissions, with what our database knows of the same person."""
 
     id: str
     round: int
     prolific_id: str
     status: str
-    reward: int
-    bonuses: int
+    reward_cents: int
+    paid_bonus_cents: int
     person: Person | None
+    """None if they never consented, or have withdrawn."""
     outcome: str | None
+    """Why there is no `person`, if the database knows."""
 
     @property
     def finished(self) -> bool:
-        """Whether the work was done. Exclusion from the analysis makes no difference to that."""
+        """Whether they answered every trial. Somebody excluded from the analysis counts too."""
         if self.person is None:
             return self.round == 1 and self.outcome == participants.FINISHED_AND_WITHDREW
         return self.person.complete and (
             self.round == 1 or self.person.answered == self.person.total
         )
 
+    def id_values(self) -> tuple[str, str, str, int]:
+        """Return this submission's values for `ID_COLUMNS`."""
+        return self.id, self.prolific_id, self.person.participant if self.person else "", self.round
 
-@dataclass(frozen=True)
-class Difference:
-    prolific_id: str
-    participant: str
-    round: int
-    prolific: str
-    here: str
-    advice: str
+    def ledger_key(self, keys: Keys) -> str:
+        """Return a keyed hash of the id, so that the ledger identifies nobody."""
+        return keys.derive("submission", self.id)
 
 
-def submissions(account: Account) -> list[Submission]:
-    """Fetch every round's submissions, and take note of who was paid and who has left."""
-    fetched = []
-    for round_ in count(1):
-        study = account.require(1) if round_ == 1 else account.find(round_)
-        if study is None:
-            break
-        listed = account.client.listing(f"/studies/{study['id']}/submissions/")
-        fetched += [(round_, study["reward"], entry) for entry in listed]
+def prolific_reconcile(study: str | Path) -> pd.DataFrame:
+    """Compare Prolific's submissions with the stored answers, and say what to do where they differ.
+
+    Nothing is changed on Prolific. In the study, people whom Prolific has paid are marked as paid,
+    and the slots of people who left are freed.
+
+    Args:
+        study: The study's folder.
+
+    Returns:
+        One row for each submission, and then one for each participant who has none:
+        `submission` and `prolific_id` are Prolific's ids, and `participant` is the study's own
+        (each is empty if there is none); `round` counts from 1; `status` is Prolific's, or
+        "no submission"; `stored` says in words what the study holds; and `advice` says what to do,
+        and is empty where the two agree.
+
+    Example:
+        While people take part:
+
+        >>> import duckrabbit as dr
+        >>> table = dr.prolific_reconcile("study")
+        >>> table[table["advice"] != ""][["status", "stored"]].head(2)
+                    status            stored
+        3  AWAITING REVIEW  answered 1 of 10
+        4  AWAITING REVIEW   never consented
+    """
+    with open_account(study) as account:
+        submissions = fetch_submissions(account)
+        rows = [
+            (
+                *each.id_values(),
+                each.status,
+                _what_is_stored(each.person, each.outcome),
+                _advice(each),
+            )
+            for each in submissions
+        ]
+        rows += _rows_without_submission(account, {each.prolific_id for each in submissions})
+    return pd.DataFrame(rows, columns=[*ID_COLUMNS, "status", "stored", "advice"])
+
+
+def fetch_submissions(account: Account) -> list[Submission]:
+    """Return the submissions of every round.
+
+    This also marks approved people as paid, and ends the leases of those who left on Prolific.
+    """
+    entries = list(_entries_of_every_round(account))
+    submissions = []
     with transaction(account.engine, Access.ALONE) as db:
         persons = {person.participant: person for person in roster(db)}
-        known = {row.key: row for row in db.execute(sql.select(recruits))}
-        found = []
-        for round_, reward, entry in fetched:
-            row = known.get(account.keys.recruit(entry["participant_id"]))
-            person = persons.get(row.participant) if row else None
+        recruits = {row.key: row for row in db.execute(sql.select(schema.recruits))}
+        for round_, reward_cents, entry in entries:
+            recruit = recruits.get(account.keys.recruit(entry["participant_id"]))
+            person = persons.get(recruit.participant) if recruit else None
+            # Prolific joins the words of a status with a space, a hyphen or an underscore.
             status = str(entry["status"]).upper().replace("_", " ").replace("-", " ")
-            bonuses = round(sum(entry.get("bonus_payments") or ()))
-            outcome = row.outcome if row else None
-            found.append(
+            submissions.append(
                 Submission(
-                    entry["id"],
-                    round_,
-                    entry["participant_id"],
-                    status,
-                    round(reward),
-                    bonuses,
-                    person,
-                    outcome,
+                    id=entry["id"],
+                    round=round_,
+                    prolific_id=entry["participant_id"],
+                    status=status,
+                    reward_cents=round(reward_cents),
+                    paid_bonus_cents=round(sum(entry.get("bonus_payments") or ())),
+                    person=person,
+                    outcome=recruit.outcome if recruit else None,
                 )
             )
             if person and status == APPROVED:
-                participants.note_payment(db, person.participant)
-            if person and status in _LEFT and person.status == ACTIVE:
+                participants.record_payment(db, person.participant)
+            if person and status in _ENDED_UNPAID and person.status == ACTIVE:
                 participants.update(db, person.participant, lease_until=0)
-    return found
+    return submissions
 
 
-def reconcile(account: Account) -> tuple[list[Submission], list[Difference]]:
-    """Return the submissions, and each point on which Prolific and the answers disagree."""
-    found = submissions(account)
-    differences = [
-        Difference(
-            s.prolific_id,
-            s.person.participant if s.person else "",
-            s.round,
-            s.status,
-            _here(s.person, s.outcome),
-            advice,
-        )
-        for s in found
-        if (advice := _advice(s))
-    ]
-    return found, [*differences, *_unknown_to_prolific(account, {s.prolific_id for s in found})]
+def _entries_of_every_round(account: Account) -> Iterator[tuple[int, float, dict[str, Any]]]:
+    """Yield each submission's round, its reward in cents, and Prolific's description of it."""
+    for round_ in count(1):
+        listing = account.require_listing(1) if round_ == 1 else account.find_listing(round_)
+        if listing is None:
+            return
+        for entry in account.client.get_all_pages(f"/studies/{listing['id']}/submissions/"):
+            yield round_, listing["reward"], entry
 
 
 def _advice(submission: Submission) -> str:
+    """Say what to do if a submission's status does not fit its answers. Otherwise return ""."""
     status, finished = submission.status, submission.finished
-    if status in _LEFT:
+    if status in _ENDED_UNPAID:
         return "They did all of the work. Pay them on Prolific's site." if finished else ""
-    if status in _UNDER_WAY:
+    if status in _IN_PROGRESS:
         return "They have not entered their code yet. Look again later." if finished else ""
     if status == AWAITING:
-        return "" if finished else "`approve` leaves this one out. Decide on Prolific's site."
+        return "" if finished else "Approving leaves this one out. Decide on Prolific's site."
     if status == APPROVED:
         return "" if finished else "They were paid, but their answers are not all here."
     return "duckrabbit does not know this status. See Prolific's site."
 
 
-def _here(person: Person | None, outcome: str | None) -> str:
+def _what_is_stored(person: Person | None, outcome: str | None = None) -> str:
     if person is None:
         return outcome or "never consented"
     return f"answered {person.answered} of {person.total}"
 
 
-def _unknown_to_prolific(account: Account, submitted: set[str]) -> Iterator[Difference]:
+def _rows_without_submission(
+    account: Account, submitted: set[str]
+) -> list[tuple[str, str, str, int, str, str, str]]:
+    """Return a row for each participant whose Prolific id is not among those `submitted`."""
     with transaction(account.engine, Access.READ) as db:
         persons = {person.participant: person for person in roster(db)}
-        rows = db.execute(sql.select(recruits).where(recruits.c.participant.is_not(None))).all()
+        prolific_ids = participants.recruiter_ids(db)
     advice = "A test of yours, or an invented id. `duckrabbit withdraw` frees its place."
-    for row in rows:
-        if row.recruiter_id not in submitted:
-            here = _here(persons[row.participant], None)
-            yield Difference(row.recruiter_id, row.participant, 1, "no submission", here, advice)
+    return [
+        ("", theirs, ours, 1, NO_SUBMISSION, _what_is_stored(persons[ours]), advice)
+        for ours, theirs in prolific_ids.items()
+        if theirs not in submitted
+    ]

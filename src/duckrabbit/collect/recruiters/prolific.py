@@ -1,9 +1,9 @@
-"""Entering from Prolific and leaving for it."""
+"""Entering from Prolific and returning to it. The package `collect.prolific` calls its API."""
 
 from urllib.parse import urlencode
 
-from duckrabbit.collect.recruiters.base import Claim, Link, Recruiter, parameter
-from duckrabbit.collect.recruiters.prolific_signature import Signatures
+from duckrabbit.collect.recruiters.base import Identity, Link, Recruiter, id_from_link
+from duckrabbit.collect.recruiters.prolific_signature import SignatureChecker
 from duckrabbit.core.errors import UserError
 from duckrabbit.design.config.hosting import Hosting, Recruit
 
@@ -12,11 +12,13 @@ COMPLETION_URL = "https://app.prolific.com/submissions/complete"
 
 
 class Prolific(Recruiter):
-    books_places = True
+    """The link holds the ids of the person, of Prolific's study, and of their submission."""
+
+    limits_places = True
 
     def __init__(self, recruit: Recruit, hosting: Hosting) -> None:
         super().__init__(recruit, hosting)
-        self._signatures = Signatures(hosting.public_url or "")
+        self._signatures = SignatureChecker(hosting.public_url or "")
 
     def entry_query(self) -> str:
         return "?" + "&".join(name + "={{%" + name + "%}}" for name in PARAMETERS)
@@ -28,15 +30,15 @@ class Prolific(Recruiter):
                 "part of what Prolific signs. Set it."
             )
 
-    def claim(self, link: Link) -> Claim | None:
-        ids = {name: parameter(link, name) for name in PARAMETERS}
+    def identify(self, link: Link) -> Identity | None:
+        ids = {name: id_from_link(link, name) for name in PARAMETERS}
         if not all(ids.values()):
             return None
         person, study, submission = ids.values()
         signed = None
         if self.recruit.prolific.signed_entry:
-            signed = self._signatures.vouch(link.get("prolific_token", ""), ids)
-        return Claim(person, proof=submission, invitation=study, signed=signed)
+            signed = self._signatures.is_valid(link.get("prolific_token", ""), ids)
+        return Identity(person, proof=submission, invitation=study, signed=signed)
 
     def redirect(self, outcome: str, recruiter_id: str | None) -> str | None:
         code = self.code(outcome)

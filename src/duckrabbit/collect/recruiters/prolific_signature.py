@@ -1,4 +1,8 @@
-"""Prolific's signed entry: an RS256 token that says who was sent to which address."""
+"""Checking that a link really comes from Prolific (`recruit.prolific.signed_entry`).
+
+Prolific adds a JSON Web Token to the link, signed with RS256. It says who was sent to which
+address, and expires after two minutes.
+"""
 
 import math
 import os
@@ -8,34 +12,38 @@ from collections.abc import Mapping
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
-from duckrabbit.collect.db.group_commit import Refused
+from duckrabbit.collect.errors import RequestError
 
 HOST_VARIABLE = "PROLIFIC_API_URL"
-CLOCK_SLACK_S, KEEP_KEYS_S, ASK_AGAIN_S = 30, 86_400, 10
+CLOCK_SLACK_S = 30
+"""How far our clock may differ from Prolific's."""
+KEEP_KEYS_S, ASK_AGAIN_S = 86_400, 10
+"""How long Prolific's public keys are kept, and the shortest time between requests for them."""
 
 
 def api_host() -> str:
-    """Return Prolific's API host, or the stand-in that the environment names."""
+    """Return the address of Prolific's API. Tests replace it through the environment."""
     return (os.environ.get(HOST_VARIABLE) or "https://api.prolific.com").rstrip("/")
 
 
-class Signatures:
-    """Checks tokens against Prolific's public keys, which it keeps for a day."""
+class SignatureChecker:
+    """Checks tokens against Prolific's public keys, which it fetches when it needs them."""
 
     def __init__(self, public_url: str) -> None:
         self._public_url, self._lock = public_url, threading.Lock()
         self._keys: dict[str, Any] = {}
-        self._fetched = self._asked = -math.inf
+        self._fetched_at = self._asked_at = -math.inf
 
-    def vouch(self, token: str, ids: Mapping[str, str]) -> bool:
-        """Say whether Prolific sent exactly these ids to this study, a moment ago."""
+    def is_valid(self, token: str, ids: Mapping[str, str]) -> bool:
+        """Say whether Prolific signed exactly these ids for this study, and it has not expired."""
         import jwt
 
         checks: Any = {"require": ["exp", "aud", "sub"], "verify_aud": False, "verify_exp": True}
         try:
-            # A reload brings the expired token again, and must not depend on Prolific being up.
+            # Check the expiry before fetching any key. A reloaded page sends its expired token
+            # again, and a reload must work even while Prolific is down.
             jwt.decode(token, options=checks | {"verify_signature": False}, leeway=CLOCK_SLACK_S)
-            key = self._key(str(jwt.get_unverified_header(token).get("kid")))
+            key = self._public_key(str(jwt.get_unverified_header(token).get("kid")))
             if key is None:
                 return False
             claims = jwt.decode(token, key, ["RS256"], options=checks, leeway=CLOCK_SLACK_S)
@@ -43,26 +51,30 @@ class Signatures:
             return False
         audiences = claims["aud"] if isinstance(claims["aud"], list) else [claims["aud"]]
         return claims["sub"] == ids["SESSION_ID"] and any(
-            self._names(str(audience), claims.get("prolific") or {}, ids) for audience in audiences
+            self._matches(str(audience), claims.get("prolific") or {}, ids)
+            for audience in audiences
         )
 
-    def _names(self, audience: str, payload: Mapping[str, str], ids: Mapping[str, str]) -> bool:
+    def _matches(self, audience: str, payload: Mapping[str, str], ids: Mapping[str, str]) -> bool:
+        """Say whether the token was signed for this study's address, and for these `ids`."""
         signed = dict(parse_qsl(urlsplit(audience).query)) | dict(payload)
-        here = audience.partition("?")[0].rstrip("/") == self._public_url.rstrip("/")
-        return here and all(signed.get(name) == value for name, value in ids.items())
+        is_this_study = audience.partition("?")[0].rstrip("/") == self._public_url.rstrip("/")
+        return is_this_study and all(signed.get(name) == value for name, value in ids.items())
 
-    def _key(self, name: str) -> Any:
+    def _public_key(self, name: str) -> Any:
+        """Return the public key with this name, or None if Prolific has no such key."""
         with self._lock:
             now = time.monotonic()
-            stale = name not in self._keys or now - self._fetched > KEEP_KEYS_S
-            if stale and now - self._asked > ASK_AGAIN_S:
-                self._asked = now
-                self._fetch()
-            if name not in self._keys and self._fetched < self._asked:
-                raise Refused(503, "Prolific's keys cannot be fetched at the moment.")
+            stale = name not in self._keys or now - self._fetched_at > KEEP_KEYS_S
+            if stale and now - self._asked_at > ASK_AGAIN_S:
+                self._asked_at = now
+                self._fetch_keys()
+            if name not in self._keys and self._fetched_at < self._asked_at:
+                raise RequestError(503, "Prolific's keys cannot be fetched at the moment.")
             return self._keys.get(name)
 
-    def _fetch(self) -> None:
+    def _fetch_keys(self) -> None:
+        """Replace the keys. If that fails, keep the old ones: `_public_key` reports the failure."""
         import httpx
         import jwt
 
@@ -72,4 +84,4 @@ class Signatures:
         except (httpx.HTTPError, ValueError, jwt.PyJWTError):
             return
         self._keys = {str(key.key_id): key.key for key in keys}
-        self._fetched = time.monotonic()
+        self._fetched_at = time.monotonic()

@@ -1,16 +1,18 @@
-"""A department's SONA pool. Credit is granted by opening an address that holds a secret token."""
+"""SONA, the system with which departments run their participant pools."""
 
 import os
 from urllib.parse import urlencode
 
-from duckrabbit.collect.recruiters.base import Claim, Link, Recruiter, parameter
+from duckrabbit.collect.recruiters.base import Identity, Link, Recruiter, id_from_link
 from duckrabbit.core.errors import UserError
 
 TOKEN_VARIABLE = "SONA_CREDIT_TOKEN"
 
 
 class Sona(Recruiter):
-    books_places = True
+    """A person who finishes is sent to a SONA address with a secret token, which grants credit."""
+
+    limits_places = True
 
     def entry_query(self) -> str:
         return "?survey_code=%SURVEY_CODE%"
@@ -22,9 +24,9 @@ class Sona(Recruiter):
                 "credit. Set it to the credit_token in SONA's completion URL for this study."
             )
 
-    def claim(self, link: Link) -> Claim | None:
-        code = parameter(link, "survey_code")
-        return Claim(code) if code else None
+    def identify(self, link: Link) -> Identity | None:
+        code = id_from_link(link, "survey_code")
+        return Identity(code) if code else None
 
     def redirect(self, outcome: str, recruiter_id: str | None) -> str | None:
         sona = self.recruit.sona

@@ -1,22 +1,24 @@
-"""Any panel that passes an id in, and wants the person sent back to an address with it."""
+"""Any survey company that puts an id in the link, and wants the person sent back with that id."""
 
 from urllib.parse import quote
 
-from duckrabbit.collect.recruiters.base import Claim, Link, Recruiter, parameter
+from duckrabbit.collect.recruiters.base import Identity, Link, Recruiter, id_from_link
 
 
-class Panel(Recruiter):
+class SurveyPanel(Recruiter):
+    """The source `panel`. `recruit.panel` names the id's parameter and the return addresses."""
+
     def entry_query(self) -> str:
         return f"?{quote(self.recruit.panel.id_parameter, safe='')}=ID"
 
-    def claim(self, link: Link) -> Claim | None:
-        id_ = parameter(link, self.recruit.panel.id_parameter)
-        return Claim(id_) if id_ else None
+    def identify(self, link: Link) -> Identity | None:
+        id_ = id_from_link(link, self.recruit.panel.id_parameter)
+        return Identity(id_) if id_ else None
 
     def redirect(self, outcome: str, recruiter_id: str | None) -> str | None:
-        panel = self.recruit.panel
-        finished = dict.fromkeys(("completed", "excluded"), panel.completion_url)
-        template = (finished | {"full": panel.full_url}).get(outcome, panel.screened_url)
+        settings = self.recruit.panel
+        finished = dict.fromkeys(("completed", "excluded"), settings.completion_url)
+        template = (finished | {"full": settings.full_url}).get(outcome, settings.screened_url)
         if template is None or recruiter_id is None:
             return None
         for name, value in (("id", recruiter_id), ("code", self.code(outcome) or "")):

@@ -1,7 +1,6 @@
 """The web application of one study: the page, the participant's routes and the monitor."""
 
 import logging
-import mimetypes
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import lru_cache
@@ -18,24 +17,23 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from duckrabbit.collect.db.engine import Access, transaction
-from duckrabbit.collect.db.group_commit import Committer, Refused
+from duckrabbit.collect.db.group_commit import GroupCommitter
 from duckrabbit.collect.db.keys import Keys
+from duckrabbit.collect.errors import RequestError
 from duckrabbit.collect.monitor import monitor_routes
 from duckrabbit.collect.server.image_cache import ImageChanged
-from duckrabbit.collect.server.rate_limit import Guard
-from duckrabbit.collect.server.routes import Api
+from duckrabbit.collect.server.rate_limit import LimitsMiddleware
+from duckrabbit.collect.server.routes import ParticipantApi
 from duckrabbit.design.study import Study
 
 STATIC = Path(__file__).parents[1] / "static"
 
 
 def create_app(study: Study, engine: sql.Engine) -> ASGIApp:
-    """Return the application that serves a study whose design the database has adopted."""
-    # Windows may have told Python that .js is plain text, which browsers refuse as a module.
-    mimetypes.add_type("text/javascript", ".js")
+    """Return the application that serves a study. Call `adopt_design` on its database first."""
     with transaction(engine, Access.READ) as db:
         keys = Keys.of(db)
-    committer = Committer(engine)
+    committer = GroupCommitter(engine)
 
     @asynccontextmanager
     async def lifespan(_app: FastAPI) -> AsyncIterator[None]:
@@ -46,47 +44,60 @@ def create_app(study: Study, engine: sql.Engine) -> ASGIApp:
         return FileResponse(STATIC / "index.html")
 
     handlers: Any = {
-        Refused: _refuse,
-        ImageChanged: _withhold_image,
-        sql.exc.DBAPIError: _ask_to_wait,
-        ClientDisconnect: _drop,
+        RequestError: _on_request_error,
+        ImageChanged: _on_changed_image,
+        sql.exc.DBAPIError: _on_database_error,
+        ClientDisconnect: _on_disconnect,
     }
-    api = Starlette(
-        routes=Api(study, committer, keys, engine.name).routes(), exception_handlers=handlers
-    )
+    api_routes = ParticipantApi(study, committer, keys, engine.name).routes()
+    api = Starlette(routes=api_routes, exception_handlers=handlers)
     pages = FastAPI(
         openapi_url=None,
-        routes=[Route("/", page), Mount("/static", StaticFiles(directory=STATIC))],
+        routes=[Route("/", page), Mount("/static", _PageFiles(directory=STATIC))],
         exception_handlers=handlers,
         lifespan=lifespan,
     )
     pages.include_router(monitor_routes(study, committer, keys))
 
     async def app(scope: Scope, receive: Receive, send: Send) -> None:
-        """The participant's routes need none of FastAPI's layers, and are asked the most."""
+        """Send the participant's routes past FastAPI: they are the busiest, and need none of it."""
         await (api if scope.get("path", "").startswith("/api/") else pages)(scope, receive, send)
 
-    return Guard(app, study.file.hosting.requests_per_second)
+    return LimitsMiddleware(app, study.file.hosting.requests_per_second)
+
+
+class _PageFiles(StaticFiles):
+    """Always sends .js files as JavaScript.
+
+    Python asks the system for a file's type. Some Windows computers say that .js is plain text,
+    and browsers refuse to run that as a module.
+    """
+
+    async def get_response(self, path: str, scope: Scope) -> Response:
+        response = await super().get_response(path, scope)
+        if path.endswith(".js"):
+            response.headers["content-type"] = "text/javascript; charset=utf-8"
+        return response
 
 
 @lru_cache(maxsize=256)
 def _log_once(message: str) -> None:
-    """Pages ask again every few seconds, and would fill the terminal with one fault."""
+    """Log each problem once. Pages retry every few seconds, and would fill the terminal with it."""
     logging.getLogger(__name__).error(message)
 
 
-async def _refuse(_request: Request, refusal: Any) -> Response:
-    if refusal.status >= 500:
-        _log_once(str(refusal))
-    return JSONResponse({"detail": str(refusal)}, refusal.status)
+async def _on_request_error(_request: Request, error: Any) -> Response:
+    if error.status >= 500:
+        _log_once(str(error))
+    return JSONResponse({"detail": str(error)}, error.status)
 
 
-async def _withhold_image(_request: Request, error: Exception) -> Response:
+async def _on_changed_image(_request: Request, error: Exception) -> Response:
     _log_once(str(error))
     return JSONResponse({"detail": "This image is not available at the moment."}, 503)
 
 
-async def _ask_to_wait(_request: Request, error: Any) -> Response:
+async def _on_database_error(_request: Request, error: Any) -> Response:
     _log_once(
         f"The database cannot be used ({str(error.orig).strip()}). Is the disk full, the file "
         "moved or its server down? Meanwhile, browsers keep their answers and send them again."
@@ -94,5 +105,5 @@ async def _ask_to_wait(_request: Request, error: Any) -> Response:
     return JSONResponse({"detail": "Nothing was stored. Try again."}, 503)
 
 
-async def _drop(_request: Request, _error: Exception) -> Response:
+async def _on_disconnect(_request: Request, _error: Exception) -> Response:
     return Response(status_code=400)

@@ -1,4 +1,4 @@
-"""Who a visitor is, and whether they may begin, go on or neither."""
+"""Deciding who a visitor is, and whether they may begin the study, continue it, or neither."""
 
 import secrets
 import time
@@ -7,84 +7,117 @@ from typing import Any
 
 import sqlalchemy as sql
 
-from duckrabbit.collect.db import participants as people
-from duckrabbit.collect.db import schema, slots
+from duckrabbit.collect.db import participants, schema, slots
 from duckrabbit.collect.db.design_lock import stored_form
-from duckrabbit.collect.db.group_commit import Refused
-from duckrabbit.collect.db.keys import Keys, same
-from duckrabbit.collect.db.schema import PREVIEW, participants, recruits, tokens
-from duckrabbit.collect.recruiters.base import Claim, Link, Recruiter
+from duckrabbit.collect.db.keys import Keys, keys_match
+from duckrabbit.collect.db.schema import PREVIEW
+from duckrabbit.collect.errors import RequestError
+from duckrabbit.collect.recruiters.base import Identity, Link, Recruiter
 from duckrabbit.design.study import Study
 from duckrabbit.design.trial_lists.pair_rounds import opening_trials
 from duckrabbit.trials.columns import HUMAN, SIMULATED
 
 RECONNECT_S = 30
+"""After a restart, how long the participants who were cut off have to renew their leases."""
 
 
 @dataclass(frozen=True)
 class Visit:
-    """A browser's `token` (hashed), the link that it opened, and what the recruiter reads there."""
+    """One browser's opening of the study."""
 
     token: str
+    """The hash of the browser's token."""
     link: Link
-    claim: Claim | None
+    identity: Identity | None
+    """Who the link says that the visitor is. None if it holds no recruiter's id."""
 
     @property
     def recruiter_id(self) -> str | None:
-        return self.claim.id if self.claim else None
+        return self.identity.id if self.identity else None
 
 
 @dataclass(frozen=True)
-class Verdict:
-    """A `state` as the page knows it. In the state `session` there is a `participant`."""
+class EntryResult:
+    """What a visitor may do next."""
 
     state: str
+    """One of the states that docs/server.md lists, such as `consent`, `session` or `full`."""
     participant: str | None = None
+    """Their id, if the state is `session`."""
     kind: str = HUMAN
     recruit: str | None = None
+    """The key of their row in `schema.recruits`, if they came from a recruiter."""
 
 
 class Enrolment:
-    """Each method needs a transaction with `Access.ALONE`."""
+    """Lets visitors into one study. Each method needs a transaction with `Access.ALONE`.
+
+    Below, `browser` is what the database already knows of the visit's token: its row in
+    `schema.tokens`, with its participant's `kind` and `slot`. It is None for a new token.
+    """
 
     def __init__(self, study: Study, recruiter: Recruiter, keys: Keys) -> None:
         self._study, self._recruiter, self._keys = study, recruiter, keys
         self._design = stored_form(study)
 
-    def arrive(self, db: sql.Connection, visit: Visit) -> Verdict:
-        """Find out where a visitor stands, and remember whose browser this is."""
-        mine = sql.select(tokens, participants.c.kind, participants.c.slot).outerjoin(participants)
-        known = db.execute(mine.where(tokens.c.sha256 == visit.token)).first()
+    def arrive(self, db: sql.Connection, visit: Visit) -> EntryResult:
+        """Decide what a visitor may do, and link their token to the person that they prove to be.
+
+        The state `new_token` keeps two people who share a browser from answering in one name.
+        """
+        query = sql.select(schema.tokens, *schema.participants.c["kind", "slot"])
+        query = query.outerjoin(schema.participants).where(schema.tokens.c.sha256 == visit.token)
+        browser = db.execute(query).first()
         if "resume" in visit.link:
-            return self._resume(db, visit, known)
+            return self._arrive_by_resume_link(db, visit, browser)
         kind = self._kind(visit.link)
         if kind is None:
-            return Verdict("bad_link")
-        if known and (known.kind or HUMAN) != kind:
-            return Verdict("new_token")
-        if kind == PREVIEW and known and known.slot != _previewed_slot(visit.link):
-            return Verdict("new_token")
-        if kind == HUMAN and visit.claim:
-            return self._recruited(db, visit, visit.claim, known)
-        if known and known.participant:
-            return Verdict("session", known.participant)
-        anybody = kind != HUMAN or self._recruiter.anonymous
-        return Verdict("consent" if anybody else "bad_link", kind=kind)
+            return EntryResult("bad_link")
+        if browser and (browser.kind or HUMAN) != kind:
+            return EntryResult("new_token")
+        if kind == PREVIEW and browser and browser.slot != _previewed_slot(visit.link):
+            return EntryResult("new_token")
+        if kind == HUMAN and visit.identity:
+            return self._arrive_from_recruiter(db, visit, visit.identity, browser)
+        if browser and browser.participant:
+            return EntryResult("session", browser.participant)
+        needs_no_id = kind != HUMAN or self._recruiter.anonymous
+        return EntryResult("consent" if needs_no_id else "bad_link", kind=kind)
 
-    def enrol(self, db: sql.Connection, visit: Visit) -> Verdict:
-        """Record consent and deal a trial list. One token is always one participant."""
+    def enrol(self, db: sql.Connection, visit: Visit) -> EntryResult:
+        """Record a visitor's consent, and give them a slot and its trial list.
+
+        If the same token consents again, it gets the same participant.
+        """
         if db.scalar(sql.select(schema.study.c.design)) != self._design:
-            raise Refused(503, "A second server has changed this study's design. Stop this one.")
-        verdict = self.arrive(db, visit)
-        if verdict.state != "consent":
-            return verdict
-        kind, recruit = verdict.kind, verdict.recruit
-        slot = _previewed_slot(visit.link) if kind == PREVIEW else self._slot(db, kind)
+            raise RequestError(
+                503, "A second server has changed this study's design. Stop this one."
+            )
+        result = self.arrive(db, visit)
+        if result.state != "consent":
+            return result
+        kind, recruit = result.kind, result.recruit
+        slot = _previewed_slot(visit.link) if kind == PREVIEW else self._choose_slot(db, kind)
         if slot is None:
             _update_recruit(db, recruit, outcome="full")
-            return Verdict("full")
-        arrival = 1 + (db.scalar(sql.select(sql.func.max(participants.c.arrival))) or 0)
-        # The arrival makes the id unique here; the random part, across studies.
+            return EntryResult("full")
+        participant = self._add_participant(db, kind, slot)
+        _link_token(db, visit.token, participant, recruit)
+        if recruit and (identity := visit.identity):
+            _update_recruit(
+                db,
+                recruit,
+                recruiter_id=identity.id,
+                proof=self._keys.derive("proof", identity.proof) if identity.proof else None,
+                participant=participant,
+                outcome=None,
+            )
+        return EntryResult("session", participant)
+
+    def _add_participant(self, db: sql.Connection, kind: str, slot: int) -> str:
+        """Store a new participant with the trial list of their slot, and return their id."""
+        arrival = 1 + (db.scalar(sql.select(sql.func.max(schema.participants.c.arrival))) or 0)
+        # The arrival number makes the id unique in this study, and the random part across studies.
         participant = f"{'p' if kind == HUMAN else kind}{arrival:03}-{secrets.token_hex(3)}"
         row = {
             "id": participant,
@@ -95,134 +128,139 @@ class Enrolment:
             "total": 0,
             "answered": 0,
             "consent_text": self._study.file.pages.consent,
-            "consented_at": people.now(),
+            "consented_at": participants.timestamp(),
         }
-        db.execute(sql.insert(participants), row)
-        first, planned = opening_trials(self._study, slot)
-        people.append_trials(db, participant, first)
-        if planned > len(first) and kind != PREVIEW:
-            people.update(db, participant, planned=planned)
-        _bind(db, visit.token, participant, recruit)
-        if recruit and visit.claim:
-            _update_recruit(
-                db,
-                recruit,
-                recruiter_id=visit.claim.id,
-                proof=self._keys.derive("proof", visit.claim.proof) if visit.claim.proof else None,
-                participant=participant,
-                outcome=None,
-            )
-        return Verdict("session", participant)
+        db.execute(sql.insert(schema.participants), row)
+        trials, planned = opening_trials(self._study, slot)
+        participants.append_trials(db, participant, trials)
+        if planned > len(trials) and kind != PREVIEW:
+            participants.update(db, participant, planned=planned)
+        return participant
 
     def _kind(self, link: Link) -> str | None:
-        previewing = same(link.get("preview", ""), self._keys.preview)
-        if "preview" in link and not previewing:
+        """Return the kind of participant that a link is for, or None if it lacks a needed key."""
+        has_preview_key = keys_match(link.get("preview", ""), self._keys.preview)
+        if "preview" in link and not has_preview_key:
             return None
         if "simulated" in link:
-            return SIMULATED if previewing or self._recruiter.anonymous else None
-        return PREVIEW if previewing else HUMAN
+            return SIMULATED if has_preview_key or self._recruiter.anonymous else None
+        return PREVIEW if has_preview_key else HUMAN
 
-    def _resume(self, db: sql.Connection, visit: Visit, known: Any) -> Verdict:
-        participant = self._keys.resumed(visit.link["resume"])
+    def _arrive_by_resume_link(self, db: sql.Connection, visit: Visit, browser: Any) -> EntryResult:
+        participant = self._keys.owner_of_resume_key(visit.link["resume"])
         if participant is None or not db.scalar(
-            sql.select(participants.c.id).filter_by(id=participant)
+            sql.select(schema.participants.c.id).filter_by(id=participant)
         ):
-            return Verdict("bad_link")
-        if known and known.participant not in (None, participant):
-            return Verdict("new_token")
-        recruit = db.scalar(sql.select(recruits.c.key).filter_by(participant=participant))
-        _bind(db, visit.token, participant, recruit)
-        return Verdict("session", participant)
+            return EntryResult("bad_link")
+        if browser and browser.participant not in (None, participant):
+            return EntryResult("new_token")
+        recruit = db.scalar(sql.select(schema.recruits.c.key).filter_by(participant=participant))
+        _link_token(db, visit.token, participant, recruit)
+        return EntryResult("session", participant)
 
-    def _recruited(self, db: sql.Connection, visit: Visit, claim: Claim, known: Any) -> Verdict:
-        key = self._keys.recruit(claim.id)
-        row = db.execute(sql.select(recruits).filter_by(key=key)).first()
-        # A signature lives two minutes, so it is asked for only the first time.
-        vouched = claim.signed is not False or (known and known.recruit == key)
-        if row and row.outcome in (people.WITHDREW, people.FINISHED_AND_WITHDREW):
-            return Verdict("withdrawn")
-        if known and known.recruit != key:
-            return Verdict("new_token")
-        if not vouched or (row is None and self._recruiter.lists_ids):
-            return Verdict("bad_link")
-        if row is None:
-            db.execute(sql.insert(recruits), {"key": key})
-        participant = row.participant if row else None
-        attached = known and known.participant
-        if participant and not attached and not self._proves(claim, row):
-            return Verdict("taken")
-        if not attached:
-            _bind(db, visit.token, participant, key)
-        return Verdict("session" if participant else "consent", participant, recruit=key)
+    def _arrive_from_recruiter(
+        self, db: sql.Connection, visit: Visit, identity: Identity, browser: Any
+    ) -> EntryResult:
+        key = self._keys.recruit(identity.id)
+        recruit = db.execute(sql.select(schema.recruits).filter_by(key=key)).first()
+        # A signature expires after two minutes, so only a browser's first visit needs a valid one.
+        authentic = identity.signed is not False or (browser and browser.recruit == key)
+        if recruit and recruit.outcome in participants.WITHDRAWALS:
+            return EntryResult("withdrawn")
+        if browser and browser.recruit != key:
+            return EntryResult("new_token")
+        if not authentic or (recruit is None and self._recruiter.only_issued_ids):
+            return EntryResult("bad_link")
+        if recruit is None:
+            db.execute(sql.insert(schema.recruits), {"key": key})
+        participant = recruit.participant if recruit else None
+        already_linked = browser and browser.participant
+        if participant and not already_linked and not self._may_continue(identity, recruit):
+            return EntryResult("taken")
+        if not already_linked:
+            _link_token(db, visit.token, participant, key)
+        return EntryResult("session" if participant else "consent", participant, recruit=key)
 
-    def _proves(self, claim: Claim, row: Any) -> bool:
-        """An id alone, which may be a small number, must not open another person's session."""
+    def _may_continue(self, identity: Identity, recruit: Any) -> bool:
+        """Say whether a new browser may continue the session that this recruiter's id has begun.
+
+        By default the id alone is not enough, since it may be a small number that is easy to guess.
+        """
         return (
             self._study.file.recruit.resume_by_id
-            or row.proof == self._keys.derive("proof", claim.proof)
-            or row.invited_to == self._keys.derive("invitation", claim.invitation)
+            or recruit.proof == self._keys.derive("proof", identity.proof)
+            or recruit.invited_to == self._keys.derive("invitation", identity.invitation)
         )
 
-    def _slot(self, db: sql.Connection, kind: str) -> int | None:
-        person = participants.c
-        finished = person.completed_at.is_not(None)
-        holding = sql.or_(
-            finished & (sql.func.coalesce(person.excluded, "") == ""),
-            ~finished & (person.lease_until > time.time()),
-        )
-        lease = sql.case((finished, None), else_=person.lease_until)
-        rows = db.execute(
-            sql.select(person.id, person.slot, lease).where(person.kind == kind, holding)
-        )
-        holders = [slots.Holder(*row) for row in rows.all()]
-        cells = len(self._study.cells)
+    def _choose_slot(self, db: sql.Connection, kind: str) -> int | None:
+        """Return the slot for a new participant, or None if the study is full."""
+        holders, cells = _slot_holders(db, kind), len(self._study.cells)
         wanted = self._study.file.recruit.participants if kind == HUMAN else None
         slot = slots.free_slot(holders, cells, wanted)
-        if slot is not None or wanted is None or not self._recruiter.books_places:
+        if slot is not None or wanted is None or not self._recruiter.limits_places:
             return slot
-        # The recruiter has reopened a place, so somebody has left before their lease ran out.
-        idlest = slots.idlest_lease(holders, cells, wanted)
-        if idlest is None:
+        # This recruiter sends a person only if a place is open. So somebody has left the study,
+        # though their lease has not run out yet. It is most likely the one idle for longest.
+        idle = slots.longest_idle(holders, cells, wanted)
+        if idle is None:
             return None
-        people.update(db, idlest.participant, lease_until=0)
-        return idlest.slot
+        participants.update(db, idle.participant, lease_until=0)
+        return idle.slot
 
 
 def lease_end(study: Study) -> float:
-    """Return until when somebody who acts now keeps their slot."""
+    """Return when a lease that is renewed now will run out, in seconds since 1970."""
     return time.time() + 60 * study.file.recruit.lease_minutes
 
 
-def excuse_downtime(db: sql.Connection, study: Study) -> None:
-    """Give whoever held a lease when the server stopped a moment to reconnect and renew it."""
-    lease, until = 60 * study.file.recruit.lease_minutes, participants.c.lease_until
-    last_activity = (db.scalar(sql.select(sql.func.max(until))) or 0) - lease
-    grace = time.time() + min(lease, RECONNECT_S)
-    cut_off = sql.update(participants).where(until > max(last_activity, 0), until < grace)
-    db.execute(cut_off.values(lease_until=grace))
+def extend_leases_after_downtime(db: sql.Connection, study: Study) -> None:
+    """Give those who held a lease when the server stopped `RECONNECT_S` seconds to renew it."""
+    lease_s, lease_until = 60 * study.file.recruit.lease_minutes, schema.participants.c.lease_until
+    # The latest renewal is the last moment at which the server is known to have been running.
+    stopped_at = (db.scalar(sql.select(sql.func.max(lease_until))) or 0) - lease_s
+    deadline = time.time() + min(lease_s, RECONNECT_S)
+    cut_off = (lease_until > max(stopped_at, 0)) & (lease_until < deadline)
+    db.execute(sql.update(schema.participants).where(cut_off).values(lease_until=deadline))
 
 
-def note_exit(db: sql.Connection, token: str, outcome: str) -> None:
-    """Note why a recruited visitor left before consenting. Of anybody else, nothing is kept."""
-    recruit = db.scalar(sql.select(tokens.c.recruit).filter_by(sha256=token))
-    undecided = sql.func.coalesce(recruits.c.outcome, "").not_in(
-        (people.WITHDREW, people.FINISHED_AND_WITHDREW)
+def record_exit(db: sql.Connection, token: str, outcome: str) -> None:
+    """Store why a recruited visitor left before consenting. Nothing is stored of other visitors."""
+    recruit = db.scalar(sql.select(schema.tokens.c.recruit).filter_by(sha256=token))
+    not_withdrawn = sql.func.coalesce(schema.recruits.c.outcome, "").not_in(
+        participants.WITHDRAWALS
     )
-    theirs = sql.update(recruits).filter_by(key=recruit, participant=None).where(undecided)
-    db.execute(theirs.values(outcome=outcome))
+    if_not_enrolled = sql.update(schema.recruits).filter_by(key=recruit, participant=None)
+    db.execute(if_not_enrolled.where(not_withdrawn).values(outcome=outcome))
 
 
-def _bind(db: sql.Connection, token: str, participant: str | None, recruit: str | None) -> None:
-    db.execute(sql.delete(tokens).filter_by(sha256=token))
+def _slot_holders(db: sql.Connection, kind: str) -> list[slots.SlotHolder]:
+    """List the participants of one kind who are usable, or whose lease has not run out."""
+    person = schema.participants.c
+    finished = person.completed_at.is_not(None)
+    holding = sql.or_(
+        finished & (sql.func.coalesce(person.excluded, "") == ""),
+        ~finished & (person.lease_until > time.time()),
+    )
+    lease = sql.case((finished, None), else_=person.lease_until)
+    rows = db.execute(sql.select(person.id, person.slot, lease).where(person.kind == kind, holding))
+    return [slots.SlotHolder(*row) for row in rows.all()]
+
+
+def _link_token(
+    db: sql.Connection, token: str, participant: str | None, recruit: str | None
+) -> None:
+    """Store whose browser has this token, in place of what was stored before."""
+    db.execute(sql.delete(schema.tokens).filter_by(sha256=token))
     db.execute(
-        sql.insert(tokens), {"sha256": token, "participant": participant, "recruit": recruit}
+        sql.insert(schema.tokens), {"sha256": token, "participant": participant, "recruit": recruit}
     )
 
 
 def _update_recruit(db: sql.Connection, key: str | None, **values: Any) -> None:
-    db.execute(sql.update(recruits).filter_by(key=key).values(values))
+    db.execute(sql.update(schema.recruits).filter_by(key=key).values(values))
 
 
 def _previewed_slot(link: Link) -> int:
+    """Return the slot that a preview link asks for with `&slot=N`, or else 0."""
     text = link.get("slot", "")
     return int(text) if text.isdecimal() and len(text) < 7 else 0

@@ -1,41 +1,50 @@
-"""The last page of a pair study: the images that the two partners read differently."""
+"""The end page of a pair study, which shows the images that the partners labelled differently."""
 
 import time
 from typing import Any
 
 import sqlalchemy as sql
 
-from duckrabbit.collect.db import participants as people
-from duckrabbit.collect.db.schema import participants
+from duckrabbit.collect.db import participants, schema
 from duckrabbit.design.trial_lists.trial import Trial
 
 MOST_SHOWN = 24
 
 
 def differences(db: sql.Connection, participant: str, partner: str) -> dict[str, Any] | None:
-    """Compare two people's second rounds, once the partner has stopped answering."""
-    other = db.execute(sql.select(participants).filter_by(id=partner)).one()
+    """Compare the answers of two partners in round two, in the form that the page expects.
+
+    While the partner is still answering, the result says only `waiting`. It is None if the partner
+    has withdrawn, or if the two have answered no image in common.
+    """
+    other = db.execute(sql.select(schema.participants).filter_by(id=partner)).one()
     if other.withdrawn_at:
         return None
     if other.answered < other.total and other.lease_until > time.time():
         return {"waiting": True}
-    mine, theirs = (_second_round(people.read(db, each)) for each in (participant, partner))
-    both = [(*mine[stimulus], theirs[stimulus][1]) for stimulus in mine if stimulus in theirs]
-    unlike = [
-        {"trial": trial.number, "mine": own, "theirs": others}
-        for trial, own, others in both
-        if own != others
+    mine, theirs = (_round_two(participants.read(db, each)) for each in (participant, partner))
+    shared = [(*mine[stimulus], theirs[stimulus][1]) for stimulus in mine if stimulus in theirs]
+    if not shared:
+        return None
+    differing = [
+        {"trial": trial.number, "mine": my_label, "theirs": their_label}
+        for trial, my_label, their_label in shared
+        if my_label != their_label
     ]
-    found = {"waiting": False, "count": len(unlike), "of": len(both), "images": unlike[:MOST_SHOWN]}
-    return found if both else None
+    return {
+        "waiting": False,
+        "count": len(differing),
+        "of": len(shared),
+        "images": differing[:MOST_SHOWN],
+    }
 
 
-def _second_round(record: people.Record) -> dict[str, tuple[Trial, str]]:
-    """Return, by stimulus, its trial and the text on the button that was pressed."""
-    given = {}
+def _round_two(record: participants.Record) -> dict[str, tuple[Trial, str]]:
+    """Return, for each stimulus answered in round two, its trial and the chosen button's text."""
+    chosen = {}
     for trial in record.trials:
         response = record.answers.get(trial.number, {}).get("response")
         if response and trial.columns.get("round") == 2:
             names = trial.names or trial.options
-            given[trial.stimulus] = trial, names[trial.options.index(response)]
-    return given
+            chosen[trial.stimulus] = trial, names[trial.options.index(response)]
+    return chosen

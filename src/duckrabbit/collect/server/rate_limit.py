@@ -1,4 +1,4 @@
-"""The limits on bodies and rates, and the headers that every reply carries."""
+"""Limits on the size and the rate of requests, and the security headers of every reply."""
 
 import math
 import time
@@ -8,13 +8,16 @@ from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 LARGEST_BODY = 8192
+"""In bytes."""
 BURST_SECONDS = 20
-"""A pause saves up this long a share of requests, for preloading or for an outbox."""
-STRANGERS_PER_SECOND, STRANGERS_AT_ONCE = 200, 10_000
+"""After a pause, a participant may send this many seconds' worth of requests at once. The page
+needs that to preload images, and to send the answers that it kept while it was offline."""
+UNKNOWN_PER_SECOND, UNKNOWN_BURST = 200, 10_000
+"""The limit for all the browsers at one network address that are not known as participants."""
 ENROLLED = "duckrabbit.enrolled"
-"""A route sets this key of its scope once it knows that the token is a participant's."""
+"""A route sets this key in the request's scope once it knows that the token is a participant's."""
 
-_MOST_REMEMBERED = 50_000
+_MOST_KEYS = 50_000
 _HEADERS = [
     (b"cache-control", b"no-store"),
     (
@@ -26,37 +29,43 @@ _HEADERS = [
 ]
 
 
-class Allowance:
-    """A token bucket for each key. Keys are kept in memory only, and the idlest are forgotten."""
+class RateLimiter:
+    """Limits the requests for each key, such as an address, by the token bucket algorithm.
 
-    def __init__(self, per_second: float, at_once: float) -> None:
-        self._rate, self._most = per_second, at_once
-        self._left: OrderedDict[object, tuple[float, float]] = OrderedDict()
+    A key starts with a credit of `burst` requests, and regains `per_second` each second, up to
+    `burst`. Keys are kept in memory only. If there are too many, the least recent is forgotten.
+    """
+
+    def __init__(self, per_second: float, burst: float) -> None:
+        self._per_second, self._burst = per_second, burst
+        # For each key: its credit, and when that was computed.
+        self._credits: OrderedDict[object, tuple[float, float]] = OrderedDict()
 
     def __contains__(self, key: object) -> bool:
-        return key in self._left
+        return key in self._credits
 
-    def wait(self, key: object, cost: int = 1) -> float:
-        """Spend from a key's allowance and return 0, or return the seconds until that can be."""
+    def charge(self, key: object) -> float:
+        """Count one request and return 0. If it is over the limit, return the seconds to wait."""
         now = time.monotonic()
-        left, then = self._left.pop(key, (self._most, now))
-        left = min(self._most, left + (now - then) * self._rate)
-        self._left[key] = (left - cost if left >= 1 else left, now)
-        if len(self._left) > _MOST_REMEMBERED:
-            self._left.popitem(last=False)
-        return max(0, (1 - left) / self._rate)
+        credit, computed_at = self._credits.pop(key, (self._burst, now))
+        credit = min(self._burst, credit + (now - computed_at) * self._per_second)
+        self._credits[key] = (credit - 1 if credit >= 1 else credit, now)
+        if len(self._credits) > _MOST_KEYS:
+            self._credits.popitem(last=False)
+        return max(0, (1 - credit) / self._per_second)
 
 
-class Guard:
-    """Participants are limited one by one, so that a class behind one address is never held up.
+class LimitsMiddleware:
+    """Refuses requests that are too large or too frequent, before they reach the application.
 
-    Only requests from tokens that are not yet known count against their address.
+    Each participant has their own limit, so that a class behind one network address is never
+    slowed. Only requests with a token that is not yet known count against their address.
     """
 
     def __init__(self, app: ASGIApp, requests_per_second: int) -> None:
         self._app = app
-        self._people = Allowance(requests_per_second, requests_per_second * BURST_SECONDS)
-        self._strangers = Allowance(STRANGERS_PER_SECOND, STRANGERS_AT_ONCE)
+        self._by_participant = RateLimiter(requests_per_second, requests_per_second * BURST_SECONDS)
+        self._by_address = RateLimiter(UNKNOWN_PER_SECOND, UNKNOWN_BURST)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -68,35 +77,38 @@ class Guard:
             await send(message)
 
         headers = dict(scope["headers"])
-        credential = hash(headers.get(b"authorization"))
-        await (self._refusal(scope, headers, credential) or self._app)(
-            scope, receive, send_with_headers
-        )
-        if scope.get(ENROLLED) and credential not in self._people:
-            self._people.wait(credential)
+        token_hash = hash(headers.get(b"authorization"))
+        responder = self._refusal(scope, headers, token_hash) or self._app
+        await responder(scope, receive, send_with_headers)
+        if scope.get(ENROLLED) and token_hash not in self._by_participant:
+            # From here on, this token has a limit of its own.
+            self._by_participant.charge(token_hash)
         return None
 
     def _refusal(
-        self, scope: Scope, headers: dict[bytes, bytes], credential: int
+        self, scope: Scope, headers: dict[bytes, bytes], token_hash: int
     ) -> Response | None:
+        """Return the reply that refuses a request, or None if the request is within the limits."""
         if b"transfer-encoding" in headers:
             return JSONResponse({"detail": "Send a Content-Length."}, 411)
         if int(headers.get(b"content-length", 0)) > LARGEST_BODY:
             return JSONResponse({"detail": f"A body may have up to {LARGEST_BODY} bytes."}, 413)
-        # A browser does not try a script again, so the page's own files are never refused.
+        # A browser does not retry a script that failed to load, so the page's files have no limit.
         if not scope["path"].startswith(("/api/", "/monitor")):
             return None
-        known = credential in self._people
-        wait = self._people.wait(credential) if known else self._strangers.wait(address_of(scope))
-        return too_many(wait) if wait else None
+        if token_hash in self._by_participant:
+            wait_s = self._by_participant.charge(token_hash)
+        else:
+            wait_s = self._by_address.charge(client_address(scope))
+        return too_many_requests(wait_s) if wait_s else None
 
 
-def address_of(scope: Scope) -> str:
-    """Return who is asking. Behind a proxy on this computer, that is the proxy's client."""
+def client_address(scope: Scope) -> str:
+    """Return the browser's network address, also if a proxy on this computer passed it on."""
     return str((scope.get("client") or [""])[0])
 
 
-def too_many(wait: float) -> Response:
-    """Return the reply that asks a page to try again in `wait` seconds."""
-    headers = {"Retry-After": str(math.ceil(wait))}
+def too_many_requests(wait_s: float) -> Response:
+    """Return the reply that asks the page to try again in `wait_s` seconds."""
+    headers = {"Retry-After": str(math.ceil(wait_s))}
     return JSONResponse({"detail": "Too many requests. Try again shortly."}, 429, headers)

@@ -1,4 +1,4 @@
-"""Reading a participant's request. Whatever is malformed is `Refused`, with the reason."""
+"""Reading the parts of a browser's request. Anything malformed raises `RequestError`."""
 
 import hashlib
 import re
@@ -8,55 +8,66 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from pydantic_core import from_json
 from starlette.requests import Request
 
-from duckrabbit.collect.db.group_commit import Refused
+from duckrabbit.collect.errors import RequestError
 
 Body = TypeVar("Body", bound=BaseModel)
 _EVENT_KEY = re.compile(r"[A-Za-z0-9_.:-]{1,64}")
 
 
 class Entry(BaseModel):
+    """The body for entering and consenting. `link` holds the query parameters of the page."""
+
     model_config = ConfigDict(extra="forbid")
     link: dict[str, str] = {}
 
 
 class Exit(Entry):
+    """The body for leaving before consent."""
+
     reason: Literal["declined", "device"]
 
 
 def event_key(request: Request) -> str:
+    """Return the key that the page gave an event, from the request's path."""
     key: str = request.path_params["key"]
     if not _EVENT_KEY.fullmatch(key):
-        raise Refused(422, "An event's key has 1 to 64 of A-Z, a-z, 0-9 and _.:-")
+        raise RequestError(422, "An event's key has 1 to 64 of A-Z, a-z, 0-9 and _.:-")
     return key
 
 
 def token(request: Request) -> str:
-    """Hash the credential. The page makes it up, so a repeated consent enrols nobody twice."""
+    """Return the hash of the browser's token.
+
+    The page chooses the token, not the server. So if the reply to a consent is lost, the repeated
+    request has the same token, and nobody is enrolled twice.
+    """
     scheme, _, given = request.headers.get("authorization", "").partition(" ")
     if scheme != "Bearer" or not 32 <= len(given) <= 128:
-        raise Refused(401, "Send 'Authorization: Bearer' and 32 to 128 random characters.")
+        raise RequestError(401, "Send 'Authorization: Bearer' and 32 to 128 random characters.")
     return hashlib.sha256(given.encode()).hexdigest()
 
 
-def number(request: Request, name: str) -> int:
+def path_number(request: Request, name: str) -> int:
+    """Return the part of the request's path that has this name, as a whole number."""
     text = request.path_params[name]
     if not (text.isascii() and text.isdecimal() and len(text) < 10):
-        raise Refused(422, f"The {name} must be a whole number of up to nine digits.")
+        raise RequestError(422, f"The {name} must be a whole number of up to nine digits.")
     return int(text)
 
 
-async def body(request: Request) -> Any:
+async def json_body(request: Request) -> Any:
+    """Return the body, read as JSON. An empty body counts as `{}`."""
     try:
         return from_json(await request.body() or b"{}", allow_inf_nan=False)
     except ValueError as error:
-        raise Refused(422, f"The body is not JSON ({error}).") from None
+        raise RequestError(422, f"The body is not JSON ({error}).") from None
 
 
-async def parsed(request: Request, shape: type[Body]) -> Body:
+async def parsed_body(request: Request, model: type[Body]) -> Body:
+    """Return the body, checked against a pydantic model."""
     try:
-        return shape.model_validate(await body(request))
+        return model.model_validate(await json_body(request))
     except ValidationError as error:
-        fault = error.errors()[0]
-        raise Refused(
-            422, f"{'.'.join(map(str, fault['loc'])) or 'body'}: {fault['msg']}"
-        ) from None
+        first = error.errors()[0]
+        field = ".".join(map(str, first["loc"])) or "body"
+        raise RequestError(422, f"{field}: {first['msg']}") from None

@@ -1,155 +1,145 @@
-"""What the server does to the database for somebody who has consented.
+"""The database work for a participant who has consented: images, answers, events and withdrawal.
 
 Every method finds the participant from the browser's token. No route takes a participant's id,
-so there is no way to name another person's data.
+so nobody can ask for another person's data.
 """
 
-import json
 from typing import Any
 
 import sqlalchemy as sql
 
-from duckrabbit.collect.db import participants as people
+from duckrabbit.collect.db import participants, schema
 from duckrabbit.collect.db.engine import insert_new
-from duckrabbit.collect.db.group_commit import Refused
-from duckrabbit.collect.db.schema import (
-    answers,
-    events,
-    items,
-    participants,
-    recruits,
-    tokens,
-    trials,
-)
-from duckrabbit.collect.db.statements import Statement
+from duckrabbit.collect.errors import RequestError
 from duckrabbit.collect.server.enrolment import lease_end
-from duckrabbit.collect.server.image_cache import TRIALS_AHEAD, Ahead, Image
+from duckrabbit.collect.server.image_cache import TRIALS_AHEAD, ImageFile, ImagesByTrial
 from duckrabbit.design.protocol import payloads
 from duckrabbit.design.study import Study
 from duckrabbit.design.trial_lists.trial import Trial
 
 MOST_EVENTS = 1000
+"""For one participant. Further events are dropped."""
 
-_RECORD = sql.cast(trials.c.record, sql.Text).label("record")
-_HOLDER = (
-    sql.select(*participants.c["id", "withdrawn_at", "completed_at"])
-    .join_from(tokens, participants)
-    .where(tokens.c.sha256 == sql.bindparam("token"))
+# These statements run for every trial. Building one takes longer than running it, so they are
+# built once, with parameters.
+_PERSON, _TRIAL = schema.participants.c, schema.trials.c
+_NUMBER = sql.bindparam("number", type_=sql.Integer)
+_FIND_PARTICIPANT = (
+    sql.select(_PERSON.id, _PERSON.withdrawn_at, _PERSON.completed_at)
+    .join_from(schema.tokens, schema.participants)
+    .where(schema.tokens.c.sha256 == sql.bindparam("token"))
 )
-_DEALT = _HOLDER.add_columns(_RECORD).outerjoin(
-    trials, (trials.c.participant == participants.c.id) & (trials.c.number == sql.bindparam("n"))
+_FIND_TRIAL = _FIND_PARTICIPANT.add_columns(_TRIAL.record).outerjoin(
+    schema.trials, (_TRIAL.participant == _PERSON.id) & (_TRIAL.number == _NUMBER)
 )
-_FOLLOWING = sql.select(_RECORD).where(
-    trials.c.participant == sql.bindparam("who"),
-    trials.c.number.between(sql.bindparam("n"), sql.bindparam("n") + (TRIALS_AHEAD - 1)),
+# On PostgreSQL, the lock keeps two workers from counting one participant's answers at once.
+_FIND_TRIAL_AND_LOCK = _FIND_TRIAL.add_columns(_PERSON.total, _PERSON.answered).with_for_update(
+    of=schema.participants, key_share=True
 )
-# The lock keeps two workers from counting one participant's answers at once.
-_TO_ANSWER = _DEALT.add_columns(participants.c.total, participants.c.answered).with_for_update(
-    of=participants, key_share=True
+_UPCOMING_TRIALS = sql.select(_TRIAL.record).where(
+    _TRIAL.participant == sql.bindparam("participant"),
+    _TRIAL.number.between(_NUMBER, _NUMBER + (TRIALS_AHEAD - 1)),
 )
-_COUNT_ANSWER = (
-    sql.update(participants)
-    .where(participants.c.id == sql.bindparam("who"))
-    .values(answered=sql.bindparam("count"), lease_until=sql.bindparam("until"))
+_UPDATE_PARTICIPANT = sql.update(schema.participants).where(
+    _PERSON.id == sql.bindparam("participant")
 )
 
 
 class ResponseStore:
-    """`token` is always the hash of the browser's credential."""
+    """Each method runs in the transaction `db`. `token` is the hash of the browser's token."""
 
     def __init__(self, study: Study, dialect: str) -> None:
         self._study = study
-        self._images = {item.id: Image(item.path, item.sha256) for item in study.items.values()}
-        self._dealt, self._following = Statement(dialect, _DEALT), Statement(dialect, _FOLLOWING)
-        self._to_answer = Statement(dialect, _TO_ANSWER)
-        self._add_answer = Statement(dialect, insert_new(dialect, answers))
-        self._count_answer = Statement(dialect, _COUNT_ANSWER)
-        self._add_event = insert_new(dialect, events)
+        self._files = {item.id: ImageFile(item.path, item.sha256) for item in study.items.values()}
+        self._insert_answer = insert_new(dialect, schema.answers)
+        self._insert_event = insert_new(dialect, schema.events)
 
     def participant(self, db: sql.Connection, token: str) -> str:
-        """Return whose token this is, even after their withdrawal."""
-        participant: str = _enrolled(db.execute(_HOLDER, {"token": token}).first()).id
+        """Return the id of the participant with this token, even if they have withdrawn."""
+        row = db.execute(_FIND_PARTICIPANT, {"token": token}).first()
+        participant: str = _require_enrolled(row).id
         return participant
 
-    def images(self, db: sql.Connection, token: str, number: int) -> Ahead:
-        """Return the images of a trial and of those that follow it."""
-        participant = _dealt(db, self._dealt, token, number).id
+    def images(self, db: sql.Connection, token: str, number: int) -> ImagesByTrial:
+        """Return the image files of trial `number` and of the trials that follow it."""
+        participant = _find_trial(db, _FIND_TRIAL, token, number).id
+        records = db.scalars(_UPCOMING_TRIALS, {"participant": participant, "number": number})
         return {
-            trial.number: tuple(self._image(db, id_) for id_ in trial.images)
-            for trial in map(_trial, self._following.rows(db, who=participant, n=number))
+            trial.number: tuple(self._file(db, id_) for id_ in trial.images)
+            for trial in map(Trial.from_record, records.all())
         }
 
     def answer(self, db: sql.Connection, token: str, number: int, body: Any) -> bool:
-        """Store an answer unless the trial has one: the first stands. Say whether this was it."""
-        dealt = _dealt(db, self._to_answer, token, number)
+        """Store the answer to trial `number`, and renew the participant's lease.
+
+        Only the first answer to a trial is kept. Returns whether this was the first.
+        """
+        row = _find_trial(db, _FIND_TRIAL_AND_LOCK, token, number)
         try:
-            answer = payloads.checked_answer(_trial(dealt), body)
+            answer = payloads.checked_answer(Trial.from_record(row.record), body)
         except ValueError as error:
-            raise Refused(422, str(error)) from None
-        participant, answered, now = dealt.id, dealt.answered + 1, people.now()
-        if not self._add_answer.write(
-            db, participant=participant, number=number, answer=json.dumps(answer), stored_at=now
-        ):
+            raise RequestError(422, str(error)) from None
+        whose = {"participant": row.id}
+        stored = {"number": number, "answer": answer, "stored_at": participants.timestamp()}
+        if not db.execute(self._insert_answer, whose | stored).rowcount:
             return False
-        self._count_answer.write(db, who=participant, count=answered, until=lease_end(self._study))
-        if answered == dealt.total:
-            people.finish(db, participant, self._study.file.exclude)
+        progress = {"answered": row.answered + 1, "lease_until": lease_end(self._study)}
+        db.execute(_UPDATE_PARTICIPANT, whose | progress)
+        if progress["answered"] == row.total:
+            participants.finish(db, row.id, self._study.file.exclude)
         return True
 
     def event(self, db: sql.Connection, token: str, key: str, body: Any) -> bool:
-        """Store an event once under its key. Say whether it was stored now."""
-        holder = _staying(db.execute(_HOLDER, {"token": token}).first())
+        """Store an event, unless one with this key is stored. Returns whether it was stored."""
+        row = _require_not_withdrawn(db.execute(_FIND_PARTICIPANT, {"token": token}).first())
         try:
             event = payloads.checked_event(body)
         except ValueError as error:
-            raise Refused(422, str(error)) from None
+            raise RequestError(422, str(error)) from None
         count = db.scalars(
-            sql.select(sql.func.count()).where(events.c.participant == holder.id)
+            sql.select(sql.func.count()).where(schema.events.c.participant == row.id)
         ).one()
-        row = {"participant": holder.id, "key": key, "number": count + 1, "event": event}
-        if (
-            count >= MOST_EVENTS
-            or not db.execute(self._add_event, row | {"stored_at": people.now()}).rowcount
-        ):
+        stored = {"participant": row.id, "key": key, "number": count + 1, "event": event}
+        stored["stored_at"] = participants.timestamp()
+        if count >= MOST_EVENTS or not db.execute(self._insert_event, stored).rowcount:
             return False
-        if holder.completed_at:
-            people.judge(db, holder.id, self._study.file.exclude)
+        if row.completed_at:
+            # An event that arrives after the last answer can still change the quality flags.
+            participants.apply_exclusion_rules(db, row.id, self._study.file.exclude)
         return True
 
     def withdraw(self, db: sql.Connection, token: str) -> tuple[str, str | None]:
-        """Delete a participant's data. Return our id and, a last time, their recruiter's."""
+        """Delete a participant's data. Return their id, and the recruiter's id that they had."""
         participant = self.participant(db, token)
-        theirs = sql.select(recruits.c.recruiter_id).filter_by(participant=participant)
-        recruiter_id = db.scalar(theirs)
-        people.erase(db, participant)
+        recruiter_id = db.scalar(
+            sql.select(schema.recruits.c.recruiter_id).filter_by(participant=participant)
+        )
+        participants.erase(db, participant)
         return participant, recruiter_id
 
-    def _image(self, db: sql.Connection, id_: str) -> Image:
-        if id_ not in self._images:
-            # It was made for a later round, after this server started.
-            added = db.execute(sql.select(items).filter_by(id=id_)).one()
-            self._images[id_] = Image(self._study.folder / added.file, added.sha256)
-        return self._images[id_]
+    def _file(self, db: sql.Connection, id_: str) -> ImageFile:
+        if id_ not in self._files:
+            # The pair loop made this image for round two, after the server had started.
+            added = db.execute(sql.select(schema.items).filter_by(id=id_)).one()
+            self._files[id_] = ImageFile(self._study.folder / added.file, added.sha256)
+        return self._files[id_]
 
 
-def _dealt(db: sql.Connection, query: Statement, token: str, number: int) -> Any:
-    row = _staying(query.first(db, token=token, n=number))
+def _find_trial(db: sql.Connection, query: sql.Executable, token: str, number: int) -> Any:
+    """Return a row with the participant's columns and the trial's `record`."""
+    row = _require_not_withdrawn(db.execute(query, {"token": token, "number": number}).first())
     if row.record is None:
-        raise Refused(404, f"There is no trial {number}.")
+        raise RequestError(404, f"There is no trial {number}.")
     return row
 
 
-def _trial(row: Any) -> Trial:
-    return Trial.from_record(json.loads(row.record))
+def _require_enrolled(row: Any) -> Any:
+    if row is None:
+        raise RequestError(401, "This browser has not consented to this study.")
+    return row
 
 
-def _enrolled(holder: Any) -> Any:
-    if holder is None:
-        raise Refused(401, "This browser has not consented to this study.")
-    return holder
-
-
-def _staying(holder: Any) -> Any:
-    if _enrolled(holder).withdrawn_at:
-        raise Refused(410, "This participant has withdrawn, and their data are deleted.")
-    return holder
+def _require_not_withdrawn(row: Any) -> Any:
+    if _require_enrolled(row).withdrawn_at:
+        raise RequestError(410, "This participant has withdrawn, and their data are deleted.")
+    return row

@@ -1,4 +1,8 @@
-"""The participant's routes. Each can be repeated without harm, and replies after its commit."""
+"""The routes under /api, which the participant's page calls. docs/server.md lists them.
+
+A route replies only after its change is committed, and sending a request twice does no harm. So
+the page can simply repeat any request that got no reply.
+"""
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
@@ -12,33 +16,44 @@ from starlette.routing import Route
 
 from duckrabbit.collect.db import loop_files
 from duckrabbit.collect.db.engine import Access
-from duckrabbit.collect.db.group_commit import Committer, Refused
+from duckrabbit.collect.db.group_commit import GroupCommitter
 from duckrabbit.collect.db.keys import Keys
+from duckrabbit.collect.errors import RequestError
 from duckrabbit.collect.recruiters import recruiter_for
 from duckrabbit.collect.server import requests
-from duckrabbit.collect.server.enrolment import Enrolment, Verdict, Visit, note_exit
-from duckrabbit.collect.server.image_cache import Lookahead, checked_bytes
-from duckrabbit.collect.server.rate_limit import ENROLLED, Allowance, address_of, too_many
+from duckrabbit.collect.server.enrolment import Enrolment, EntryResult, Visit, record_exit
+from duckrabbit.collect.server.image_cache import UpcomingImages, checked_bytes
+from duckrabbit.collect.server.rate_limit import (
+    ENROLLED,
+    RateLimiter,
+    client_address,
+    too_many_requests,
+)
 from duckrabbit.collect.server.responses import ResponseStore
-from duckrabbit.collect.server.session_state import State, States
+from duckrabbit.collect.server.session_state import State, StateBuilder
 from duckrabbit.design.protocol import payloads
 from duckrabbit.design.study import Study
 
 
-class Api:
-    """The routes take the bare request, since it is the design that checks an answer."""
+class ParticipantApi:
+    """Each public method but `routes` handles one route.
 
-    def __init__(self, study: Study, committer: Committer, keys: Keys, dialect: str) -> None:
+    They take the plain request, not a parsed body, because what a valid answer is depends on its
+    trial, and that is known only inside the transaction.
+    """
+
+    def __init__(self, study: Study, committer: GroupCommitter, keys: Keys, dialect: str) -> None:
         self._study, self._run, self._keys = study, committer.run, keys
         self._recruiter = recruiter_for(study.file)
-        self._admission = Enrolment(study, self._recruiter, keys)
-        self._states = States(study, self._recruiter, keys)
-        self._store, self._lookahead = ResponseStore(study, dialect), Lookahead()
+        self._enrolment = Enrolment(study, self._recruiter, keys)
+        self._states = StateBuilder(study, self._recruiter, keys)
+        self._store, self._upcoming = ResponseStore(study, dialect), UpcomingImages()
         hourly = study.file.hosting.arrivals_per_address
-        self._arrivals = Allowance(hourly / 3600, hourly)
-        self._whole_list = asyncio.Lock()
+        self._consent_limiter = RateLimiter(hourly / 3600, hourly)
+        self._trial_list_lock = asyncio.Lock()
 
     def routes(self) -> list[Route]:
+        """Return the routes. They are matched in order, so the most used come first."""
         return [
             Route("/api/trials/{number}/answer", self.answer, methods=["PUT"]),
             Route("/api/trials/{number}/images/{place}", self.image),
@@ -52,100 +67,122 @@ class Api:
         ]
 
     async def describe(self, _request: Request) -> Response:
+        """Send the study's texts and display settings."""
         return JSONResponse(payloads.study_payload(self._study) | {"id": self._keys.study_id})
 
     async def enter(self, request: Request) -> Response:
-        visit = await self._visit(request)
-        verdict = await self._run(Access.ALONE, self._admission.arrive, visit)
-        async with self._turn(request) if verdict.participant else nullcontext():
-            return await self._state(request, verdict, visit.recruiter_id)
+        """Tell a browser that has just opened the study whether it may begin or continue."""
+        visit = await self._read_visit(request)
+        result = await self._run(Access.ALONE, self._enrolment.arrive, visit)
+        async with self._one_trial_list_at_a_time(request) if result.participant else nullcontext():
+            return await self._reply_with_state(request, result, visit.recruiter_id)
 
     async def consent(self, request: Request) -> Response:
-        visit = await self._visit(request)
-        if wait := self._arrivals.wait(address_of(request.scope)):
-            return too_many(wait)
-        async with self._turn(request):
-            verdict, state = await self._run(Access.ALONE, self._enrol, visit)
-        request.scope[ENROLLED] = verdict.participant is not None
+        """Record consent, and send the new participant's trial list."""
+        visit = await self._read_visit(request)
+        if wait_s := self._consent_limiter.charge(client_address(request.scope)):
+            return too_many_requests(wait_s)
+        async with self._one_trial_list_at_a_time(request):
+            result, state = await self._run(Access.ALONE, self._enrol, visit)
+        request.scope[ENROLLED] = result.participant is not None
         return JSONResponse(state)
 
     async def resume(self, request: Request) -> Response:
+        """Send a participant's unanswered trials, or the end page if there are none."""
         participant = await self._run(Access.READ, self._store.participant, requests.token(request))
-        async with self._turn(request):
-            return await self._state(request, Verdict("session", participant))
+        async with self._one_trial_list_at_a_time(request):
+            return await self._reply_with_state(request, EntryResult("session", participant))
 
     async def leave(self, request: Request) -> Response:
-        token, body = requests.token(request), await requests.parsed(request, requests.Exit)
-        claim = await asyncio.to_thread(self._recruiter.claim, body.link)
-        await self._run(Access.ALONE, note_exit, token, body.reason)
-        recruiter_id, real = claim.id if claim else None, "preview" not in body.link
-        return JSONResponse(self._states.outside(body.reason, recruiter_id, real=real))
+        """Send the code for a visitor who leaves before consenting."""
+        token, body = requests.token(request), await requests.parsed_body(request, requests.Exit)
+        identity = await asyncio.to_thread(self._recruiter.identify, body.link)
+        await self._run(Access.ALONE, record_exit, token, body.reason)
+        recruiter_id, gets_code = identity.id if identity else None, "preview" not in body.link
+        return JSONResponse(
+            self._states.without_session(body.reason, recruiter_id, gets_code=gets_code)
+        )
 
     async def withdraw(self, request: Request) -> Response:
+        """Delete a participant's data, at their own request."""
         token = requests.token(request)
         participant, recruiter_id = await self._run(Access.ALONE, self._store.withdraw, token)
-        self._lookahead.forget(token)
+        self._upcoming.forget(token)
         await asyncio.to_thread(
             loop_files.delete_models_of, self._study.folder / loop_files.LOOP, participant
         )
-        return await self._state(request, Verdict("session", participant), recruiter_id)
+        result = EntryResult("session", participant)
+        return await self._reply_with_state(request, result, recruiter_id)
 
     async def image(self, request: Request) -> Response:
+        """Send one image of a trial. `place` is its position among that trial's images, from 0."""
         token = requests.token(request)
-        number, place = requests.number(request, "number"), requests.number(request, "place")
-        if (images := self._lookahead.get(token, number)) is None:
-            ahead = await self._run(Access.READ, self._store.images, token, number)
-            self._lookahead.put(token, ahead)
-            images = ahead[number]
+        number, place = (requests.path_number(request, name) for name in ("number", "place"))
+        if (images := self._upcoming.get(token, number)) is None:
+            upcoming = await self._run(Access.READ, self._store.images, token, number)
+            self._upcoming.put(token, upcoming)
+            images = upcoming[number]
         if place >= len(images):
-            raise Refused(404, f"Trial {number} has no image {place}.")
+            raise RequestError(404, f"Trial {number} has no image {place}.")
         request.scope[ENROLLED] = True
         content = checked_bytes(images[place])
         return Response(content, media_type="image/jpeg" if content[:1] == b"\xff" else "image/png")
 
     async def answer(self, request: Request) -> Response:
-        return await self._keep(request, self._store.answer, requests.number(request, "number"))
+        """Store the answer to a trial."""
+        number = requests.path_number(request, "number")
+        return await self._store_once(request, self._store.answer, number)
 
     async def event(self, request: Request) -> Response:
-        return await self._keep(request, self._store.event, requests.event_key(request))
+        """Store an event, such as a loss of focus."""
+        return await self._store_once(request, self._store.event, requests.event_key(request))
 
-    async def _keep(self, request: Request, store: Callable[..., bool], key: int | str) -> Response:
-        token, body = requests.token(request), await requests.body(request)
+    async def _store_once(
+        self, request: Request, store: Callable[..., bool], key: int | str
+    ) -> Response:
+        token, body = requests.token(request), await requests.json_body(request)
         first = await self._run(Access.APPEND, store, token, key, body)
         request.scope[ENROLLED] = True
         return JSONResponse({"first": first})
 
-    async def _visit(self, request: Request) -> Visit:
-        token, link = requests.token(request), (await requests.parsed(request, requests.Entry)).link
-        return Visit(token, link, await asyncio.to_thread(self._recruiter.claim, link))
+    async def _read_visit(self, request: Request) -> Visit:
+        token = requests.token(request)
+        link = (await requests.parsed_body(request, requests.Entry)).link
+        return Visit(token, link, await asyncio.to_thread(self._recruiter.identify, link))
 
-    def _enrol(self, db: sql.Connection, visit: Visit) -> tuple[Verdict, State]:
-        """One job, so that the next in the queue does not wait for two flushes."""
-        verdict = self._admission.enrol(db, visit)
-        if verdict.participant is None:
-            return verdict, self._states.outside(verdict.state, visit.recruiter_id)
-        return verdict, self._states.session(db, verdict.participant, visit.recruiter_id)
+    def _enrol(self, db: sql.Connection, visit: Visit) -> tuple[EntryResult, State]:
+        """Enrol and read the new state in one transaction, so the next person waits for one."""
+        result = self._enrolment.enrol(db, visit)
+        if result.participant is None:
+            return result, self._states.without_session(result.state, visit.recruiter_id)
+        return result, self._states.session(db, result.participant, visit.recruiter_id)
 
-    async def _state(
-        self, request: Request, verdict: Verdict, recruiter_id: str | None = None
+    async def _reply_with_state(
+        self, request: Request, result: EntryResult, recruiter_id: str | None = None
     ) -> Response:
-        if verdict.participant is None:
-            return JSONResponse(self._states.outside(verdict.state, recruiter_id))
+        if result.participant is None:
+            return JSONResponse(self._states.without_session(result.state, recruiter_id))
         request.scope[ENROLLED] = True
-        read = partial(
-            self._run, Access.READ, self._states.session, verdict.participant, recruiter_id
+        read_state = partial(
+            self._run, Access.READ, self._states.session, result.participant, recruiter_id
         )
-        state = await read()
+        state = await read_state()
+        # In a pair study, a participant may have answered everything and be waiting for more.
         waiting = state["state"] == "session" and not state["remaining"] and not state["end"]
-        if waiting and await self._run(Access.ALONE, self._states.end_wait, verdict.participant):
-            state = await read()
+        if waiting and await self._run(
+            Access.ALONE, self._states.release_if_overdue, result.participant
+        ):
+            state = await read_state()
         return JSONResponse(state)
 
     @asynccontextmanager
-    async def _turn(self, request: Request) -> AsyncIterator[None]:
-        """Work on whole lists one at a time, so that a crowd at the door cannot hold up answers."""
-        async with self._whole_list:
-            # A page that tired of waiting has asked again, further back in the queue.
+    async def _one_trial_list_at_a_time(self, request: Request) -> AsyncIterator[None]:
+        """Queue the requests that build or read a whole trial list.
+
+        Each is slow, and many arriving together would delay other people's answers.
+        """
+        async with self._trial_list_lock:
+            # A page that gave up waiting has sent its request again, so this one can be dropped.
             if await request.is_disconnected():
                 raise ClientDisconnect
             yield

@@ -1,112 +1,82 @@
-"""The processes that answer requests. Run as a module, this is one worker of several."""
+"""Serving with several worker processes, which share one socket and one PostgreSQL database.
 
-import gc
+`supervise_workers` runs in the parent. Each worker runs this file as a program.
+"""
+
 import logging
 import os
-import signal
 import socket
 import subprocess
 import sys
 import threading
-import time
-from contextlib import suppress
+from pathlib import Path
 
-import sqlalchemy as sql
-import uvicorn
-
-from duckrabbit.collect.db.database import opened, place_of
+from duckrabbit.collect.db.database import database_location, opened
 from duckrabbit.collect.db.design_lock import require_same_design
 from duckrabbit.collect.db.engine import Access, transaction
 from duckrabbit.collect.server.app import create_app
+from duckrabbit.collect.server.dedicated_process import dedicated_process
+from duckrabbit.collect.server.http_server import answer_requests
+from duckrabbit.core.arguments import as_flags
 from duckrabbit.core.errors import UserError
-from duckrabbit.design.study import Study, open_study
+from duckrabbit.design.study import open_study
 
-_CHECK_EVERY_S, _REFUSED = 0.5, 2
-
-
-def run_here(study: Study, engine: sql.Engine, listener: socket.socket) -> None:
-    """Answer requests in this process until a signal comes."""
-    _allow_many_connections()
-    config = uvicorn.Config(
-        create_app(study, engine),
-        log_level="warning",
-        access_log=False,
-        server_header=False,
-        ws="none",
-        # Longer than a proxy keeps an idle connection, so that it never uses one that is closing.
-        timeout_keep_alive=130,
-        timeout_graceful_shutdown=5,
-    )
-    # A full collection walks every module's and connection's objects, and holds up all answers.
-    gc.freeze()
-    thresholds = gc.get_threshold()
-    gc.set_threshold(20_000, 10, 100)
-    try:
-        uvicorn.Server(config).run([listener])
-    finally:
-        gc.unfreeze()
-        gc.set_threshold(*thresholds)
+_CHECK_EVERY_S = 0.5
+# A worker's exit status after a `UserError`. Starting it again would only repeat the error.
+_CANNOT_START = 2
 
 
-def run_several(study: Study, listener: socket.socket, count: int) -> None:
-    """Keep `count` workers alive on one socket until a signal comes."""
-    if os.name != "posix":
-        raise UserError("Several workers need Linux or macOS. Leave --workers out.")
+def supervise_workers(
+    folder: Path, count: int, listener: socket.socket, stop: threading.Event
+) -> None:
+    """Run `count` workers for the study in `folder` until `stop` is set. Replace any that die."""
 
     def start() -> subprocess.Popen[bytes]:
-        command = [sys.executable, "-m", __name__, str(study.folder), str(listener.fileno())]
+        command = [sys.executable, "-m", __name__, str(folder), str(listener.fileno())]
+        # In a process group of its own, a worker does not get the terminal's Ctrl-C.
         return subprocess.Popen(
             command, stdin=subprocess.PIPE, pass_fds=[listener.fileno()], process_group=0
         )
 
     workers = [start() for _ in range(count)]
     try:
-        while not all(worker.poll() == _REFUSED for worker in workers):
-            time.sleep(_CHECK_EVERY_S)
-            for place, worker in enumerate(workers):
-                if worker.poll() not in (None, _REFUSED):
+        while not stop.wait(_CHECK_EVERY_S):
+            if all(worker.poll() == _CANNOT_START for worker in workers):
+                raise UserError(
+                    "No worker could start, for the reason above. Mend that and serve again."
+                )
+            for index, worker in enumerate(workers):
+                if worker.poll() not in (None, _CANNOT_START):
                     logging.getLogger(__name__).warning("A worker ended. Starting another.")
                     worker.communicate()
-                    workers[place] = start()
-        raise UserError("No worker could start, for the reason above. Mend that and serve again.")
+                    workers[index] = start()
     finally:
         for worker in workers:
-            worker.communicate()
+            worker.communicate()  # closes its input, which tells it to stop, and waits for it
 
 
-def _allow_many_connections() -> None:
-    """A process may open 1,024 files by default, or 256 on macOS, and a browser takes up to six."""
-    if sys.platform != "win32":
-        import resource
-
-        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-        for wanted in (65_536, hard, 10_240):
-            with suppress(ValueError, OSError):
-                resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
-                return
-
-
-def _end_with_parent() -> None:
-    """The parent closes this pipe to stop its worker, and so does the parent's death."""
-    os.read(sys.stdin.fileno(), 1)
-    os.kill(os.getpid(), signal.SIGTERM)
-
-
-def _work(folder: str, descriptor: str) -> None:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    threading.Thread(target=_end_with_parent, daemon=True).start()
+def _run_worker(folder: str, socket_descriptor: str) -> None:
+    stop = threading.Event()
+    threading.Thread(target=_stop_when_input_closes, args=[stop], daemon=True).start()
     study = open_study(folder)
-    with opened(place_of(study.folder, study.file.hosting.database)) as engine:
-        # The file may have been edited since the parent read it.
+    with opened(database_location(study.folder, study.file.hosting.database)) as engine:
+        # The study's file may have been edited since the parent read it.
         with transaction(engine, Access.READ) as db:
             require_same_design(db, study)
-        run_here(study, engine, socket.socket(fileno=int(descriptor)))
+        listener = socket.socket(fileno=int(socket_descriptor))
+        answer_requests(create_app(study, engine), listener, stop)
+
+
+def _stop_when_input_closes(stop: threading.Event) -> None:
+    """The parent closes this pipe to stop a worker. It also closes if the parent is killed."""
+    os.read(sys.stdin.fileno(), 1)
+    stop.set()
 
 
 if __name__ == "__main__":
     try:
-        with suppress(KeyboardInterrupt):
-            _work(*sys.argv[1:])
+        with dedicated_process():
+            _run_worker(*sys.argv[1:])
     except UserError as error:
-        print(f"A worker cannot start: {error}", file=sys.stderr)
-        sys.exit(_REFUSED)
+        print(f"A worker cannot start: {as_flags(str(error))}", file=sys.stderr)
+        sys.exit(_CANNOT_START)

@@ -1,4 +1,7 @@
-"""The Alembic steps from an empty database, or from any earlier schema, to today's."""
+"""Alembic migrations, which take an empty or older database to the present schema.
+
+Users' databases have been through the released steps, so those must never be edited: add a new one.
+"""
 
 from pathlib import Path
 
@@ -10,11 +13,11 @@ FIRST = "1"
 
 
 def upgrade(db: sql.Connection, revision: str = "head") -> None:
-    """Run the missing steps inside the caller's transaction."""
+    """Run the steps that are missing, up to `revision`, inside the caller's transaction."""
     config = Config(attributes={"connection": db})
     config.set_main_option("script_location", str(Path(__file__).parent).replace("%", "%%"))
     tables = sql.inspect(db).get_table_names()
-    # Databases of the first schema carry no revision.
+    # A database with the first schema does not record its revision, so record it first.
     if "study" in tables and "alembic_version" not in tables:
         command.stamp(config, FIRST)
     command.upgrade(config, revision)

@@ -11,7 +11,7 @@ import * as screens from "./screens.js";
 import { describeDevice, deviceFits, Watch } from "./setting.js";
 import { TrialScreen } from "./trial.js";
 
-const SAVE_EVERY = 10;
+const SAVE_EVERY = 10; // trials
 const FETCH_TRIES = 6;
 
 const settings = await (await fetchFile("study.json")).json();
@@ -48,7 +48,7 @@ async function run() {
   const answered = [];
   let withdrawn = false;
 
-  /** The data so far, with `excluded` as it stands. */
+  /** jsPsych's data so far, after bringing the column `excluded` up to date. */
   const data = () => {
     const firstRows = answered.map((rows) => rows[0]);
     const excluded = exclusionReason(firstRows, entries.length, settings.exclude);
@@ -64,6 +64,7 @@ async function run() {
     stop(words.withdrawn);
   });
 
+  /** Show the instructions and calibrate. Resolves with the first row of the data. */
   const opening = async () => {
     await screens.ask(title, screens.openingText(study, entries[0].shown), [words.start]);
     await watch.settle(1);
@@ -71,7 +72,7 @@ async function run() {
     screen = new TrialScreen(study, entries.length, calibration);
     return { for_participant: participant, list, link, device: describeDevice(), calibration };
   };
-  /** @param {Entry} entry @param {number} index */
+  /** Run one trial, and resolve with its first row. @param {Entry} entry @param {number} index */
   const answer = async (entry, index) => {
     if (index && entry.shown.pause) {
       await screens.ask(title, screens.pauseText(study, entry.shown), [words.resume]);
@@ -79,12 +80,13 @@ async function run() {
     await watch.settle(entry.shown.number);
     if (index && index % SAVE_EVERY === 0) host.saveSoFar(data());
     const given = await screen.run(entry.shown, images.of(index));
-    // A trial can run out after a withdrawal. The timeline then goes no further.
+    // A trial's time limit can end it after a withdrawal. Never resolve, so nothing more is shown.
     if (withdrawn) await new Promise(() => {});
     images.release(index);
     answered.push(rowsOf(entry, { ...given, ...watch.report }, participant));
     return answered[index][0];
   };
+  /** Leave the trials, and settle `excluded` before any host saves the data. */
   const closing = async () => {
     watch.stop();
     document.querySelector("footer")?.replaceChildren();
@@ -112,7 +114,7 @@ async function run() {
   screens.showText(title, text, ...screens.closingParts(words, { debrief, code }, participant));
 }
 
-/** Show a last text, which nothing replaces. @param {string} text */
+/** Show a final text, and keep any later screen from replacing it. @param {string} text */
 function stop(text) {
   screens.freeze(false);
   screens.showText(title, text);
@@ -125,7 +127,7 @@ function randomId() {
   return `j${high.toString(36)}${low.toString(36)}`;
 }
 
-/** @param {string} path */
+/** Fetch one of the bundle's files, trying again after a failure. @param {string} path */
 async function fetchFile(path) {
   for (let tries = 1; tries <= FETCH_TRIES; tries++) {
     const reply = await fetch(path).catch(() => null);

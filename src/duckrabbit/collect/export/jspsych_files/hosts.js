@@ -6,11 +6,11 @@ const SOURCES = [
 ];
 const globals = /** @type {any} */ (window);
 
-/** @param {string} src @returns {Promise<boolean>} */
+/** @param {string} src @returns {Promise<boolean>} Whether the script loaded. */
 function loadScript(src) {
   return new Promise((resolve) => {
-    const ending = { onload: () => resolve(true), onerror: () => resolve(false) };
-    document.head.append(Object.assign(document.createElement("script"), { src, ...ending }));
+    const handlers = { onload: () => resolve(true), onerror: () => resolve(false) };
+    document.head.append(Object.assign(document.createElement("script"), { src, ...handlers }));
   });
 }
 
@@ -30,19 +30,28 @@ export function linkParameters() {
   );
 }
 
-/** @param {number} count How many lists there are. */
+/**
+ * Choose a trial list: by `?list=N`, or else by JATOS's worker id, or else at random.
+ * @param {number} count How many lists there are.
+ */
 export function chooseList(count) {
   const given = [linkParameters().list, globals.jatos?.workerId].find((text) => /^\d+$/.test(text));
   return given === undefined ? Math.floor(Math.random() * count) : Number(given) % count;
 }
 
-/** Pavlovia saves by trials of its own, at either end. @param {object[]} timeline */
+/**
+ * On Pavlovia, add its plugin's first and last trials, which open the session and save the data.
+ * @param {object[]} timeline
+ */
 export function withHostTrials(timeline) {
   const type = globals.jsPsychPavlovia;
   return type ? [{ type, command: "init" }, ...timeline, { type, command: "finish" }] : timeline;
 }
 
-/** Send what there is so far. A failure is made good by the next call. @param {any} data */
+/**
+ * Send the data so far to JATOS. A failure does no harm, since the next call sends them all again.
+ * @param {any} data
+ */
 export function saveSoFar(data) {
   Promise.resolve(globals.jatos?.submitResultData(data.json())).catch(() => {});
 }
@@ -51,14 +60,14 @@ export function saveSoFar(data) {
 export async function save(data, participant) {
   if (globals.jatos) {
     await globals.jatos.submitResultData(data.json());
-    // Before JATOS 3.9.7, this and its sibling below had other names.
+    // Before JATOS 3.9.7, this function and the one in `discard` had other names.
     await (globals.jatos.endStudyWithoutRedirect ?? globals.jatos.endStudyAjax)();
   } else if (!globals.jsPsychPavlovia) {
     data.localSave("csv", `${participant}.csv`);
   }
 }
 
-/** Have the host delete what it has been sent. */
+/** Ask JATOS to delete what it has been sent. Other hosts get nothing before the end. */
 export async function discard() {
   await (globals.jatos?.abortStudyWithoutRedirect ?? globals.jatos?.abortStudyAjax)?.();
 }

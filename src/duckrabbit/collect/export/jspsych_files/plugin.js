@@ -5,15 +5,15 @@ import { showIn } from "./screens.js";
 
 /**
  * @typedef {object} Entry One trial of a file in lists/.
- * @property {Trial} shown
- * @property {string[]} files
- * @property {string[]} options
+ * @property {Trial} shown What the trial screen displays.
+ * @property {string[]} files The paths of its images.
+ * @property {string[]} options The id of each option, in the order shown.
  * @property {string[]} questions The names of its rows, if it has several.
- * @property {Record<string, any>} columns
+ * @property {Record<string, any>} columns Its columns in the trial table, other than the answer.
  */
 
 /**
- * A plugin whose parameter `act` uses the display, and resolves with the trial's data.
+ * Make a jsPsych plugin that runs its parameter `act`, which draws and resolves with the data.
  * @param {string} name @param {any} types jsPsych's ParameterType.
  */
 export function pluginNamed(name, types) {

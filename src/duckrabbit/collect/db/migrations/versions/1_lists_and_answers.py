@@ -1,4 +1,4 @@
-"""The first schema: one label for one image, and a new slot for each arrival."""
+"""The first schema. Its only task is to choose a label, and every arrival gets a new slot."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""Trials and answers of any task, leased slots, several devices, recruiters and events."""
+"""Adds support for any task, leases on slots, several devices a person, recruiters and events."""
 
 import secrets
 from collections import Counter

@@ -1,4 +1,4 @@
-"""Lists that are still growing, and partners."""
+"""For pair studies: each participant's partner, and the planned length of a list that grows."""
 
 import sqlalchemy as sql
 from alembic import op

@@ -1,0 +1,63 @@
+"""Running the web application with uvicorn, without changing any setting of the process."""
+
+import asyncio
+import socket
+import threading
+from collections.abc import Callable
+from importlib.util import find_spec
+from typing import Any
+
+import uvicorn
+from starlette.types import ASGIApp
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+
+
+def answer_requests(app: ASGIApp, listener: socket.socket, stop: threading.Event) -> None:
+    """Serve `app` on a listening socket until `stop` is set, and finish the requests in progress.
+
+    This runs an event loop of its own, so the calling thread must not have one running.
+    """
+    config = _Config(
+        app,
+        http=_ProtocolWithoutAccessLog,
+        ws="none",
+        server_header=False,
+        # Longer than a proxy keeps an idle connection, so that it never uses one that is closing.
+        timeout_keep_alive=130,
+        timeout_graceful_shutdown=5,
+    )
+    # In some versions of uvicorn, `Server.run` would replace the process's event loop policy.
+    with asyncio.Runner(loop_factory=_fastest_event_loop()) as runner:
+        runner.run(_StoppableServer(config, stop).serve([listener]))
+
+
+def _fastest_event_loop() -> Callable[[], asyncio.AbstractEventLoop]:
+    """Choose uvloop if it is installed. It does not exist for Windows."""
+    if find_spec("uvloop") is None:
+        return asyncio.new_event_loop
+    import uvloop
+
+    return uvloop.new_event_loop
+
+
+class _Config(uvicorn.Config):
+    def configure_logging(self) -> None:
+        """Leave logging as it is. Even where none is set up, Python prints warnings and errors."""
+
+
+class _ProtocolWithoutAccessLog(HttpToolsProtocol):
+    """Logs no request, whatever logging is set up: that would record participants' addresses."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.access_log = False
+
+
+class _StoppableServer(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config, stop: threading.Event) -> None:
+        super().__init__(config)
+        self._stop = stop
+
+    async def on_tick(self, counter: int) -> bool:
+        """Say whether to shut down. uvicorn asks this ten times a second."""
+        return await super().on_tick(counter) or self._stop.is_set()
