@@ -2,21 +2,28 @@ import pytest
 import torch
 
 from duckrabbit.core.errors import UserError
-from duckrabbit.models.base.device import ShrinkingBatch, choose_device, full_precision
+from duckrabbit.models.base import device
+from duckrabbit.models.base.device import (
+    CPU,
+    ShrinkingBatch,
+    choose_device,
+    full_precision,
+    has_native_bfloat16,
+)
 
 
 @pytest.fixture
 def hardware(monkeypatch):
-    def pretend(cards, mps):
-        monkeypatch.setattr(torch.cuda, "is_available", lambda: cards > 0)
-        monkeypatch.setattr(torch.cuda, "device_count", lambda: cards)
+    def pretend(n_gpus, mps):
+        monkeypatch.setattr(torch.cuda, "is_available", lambda: n_gpus > 0)
+        monkeypatch.setattr(torch.cuda, "device_count", lambda: n_gpus)
         monkeypatch.setattr(torch.mps, "is_available", lambda: mps)
 
     return pretend
 
 
 @pytest.mark.parametrize(
-    ("cards", "mps", "asked", "chosen"),
+    ("n_gpus", "mps", "asked", "chosen"),
     [
         (0, False, "auto", "cpu"),
         (0, True, "auto", "mps"),
@@ -25,28 +32,51 @@ def hardware(monkeypatch):
         (2, False, "cpu", "cpu"),
     ],
 )
-def test_the_choice_of_device(hardware, cards, mps, asked, chosen):
-    hardware(cards, mps)
+def test_the_choice_of_device(hardware, n_gpus, mps, asked, chosen):
+    hardware(n_gpus, mps)
     assert str(choose_device(asked)) == chosen
 
 
 @pytest.mark.parametrize(
-    ("cards", "asked", "message"),
+    ("n_gpus", "asked", "message"),
     [
-        (0, "cuda", "no cuda device here.*--device auto"),
+        (0, "cuda", 'no cuda device here.*`device="auto"`'),
         (2, "cuda:2", "Choose from: cuda:0, cuda:1"),
         (0, "mps", "needs a Mac"),
         (1, "gpu", "'gpu' is no device"),
         (1, "cuda:01", "is no device"),
     ],
 )
-def test_an_absent_device_is_refused(hardware, cards, asked, message):
-    hardware(cards, False)
+def test_an_absent_device_is_refused(hardware, n_gpus, asked, message):
+    hardware(n_gpus, False)
     with pytest.raises(UserError, match=message):
         choose_device(asked)
 
 
-def test_full_precision_overrides_the_caller_and_then_gives_way():
+@pytest.mark.parametrize("source", ["torch", "/proc/cpuinfo"])
+@pytest.mark.parametrize(
+    ("feature", "native"),
+    [("avx512_bf16", True), ("amx_bf16", True), ("avx2", False), ("bf16", False)],
+)
+def test_native_bfloat16_is_read_from_the_processors_features(
+    source, feature, native, monkeypatch, tmp_path
+):
+    monkeypatch.setattr(device, "_cpu_features", device._cpu_features.__wrapped__)  # No cache.
+    if source == "torch":
+        features = {"avx512_bf16": False, "amx_bf16": False, feature: True}
+        monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: features, raising=False)
+    else:
+        monkeypatch.delattr(torch.cpu, "get_capabilities", raising=False)
+        monkeypatch.setattr(device, "_CPU_INFO", tmp_path / "cpuinfo")
+        assert not has_native_bfloat16(CPU)
+        (tmp_path / "cpuinfo").write_text(f"processor\t: 0\nflags\t\t: fpu {feature} sse\n")
+    monkeypatch.setattr(torch.backends.mkldnn, "is_available", lambda: True)
+    assert has_native_bfloat16(CPU) == native
+    monkeypatch.setattr(torch.backends.mkldnn, "is_available", lambda: False)
+    assert not has_native_bfloat16(CPU)
+
+
+def test_full_precision_overrides_the_caller_and_then_restores_its_settings():
     ones, conv = torch.ones(2, 2), torch.backends.cudnn.conv
     before = conv.fp32_precision
     with torch.autocast("cpu", torch.bfloat16):

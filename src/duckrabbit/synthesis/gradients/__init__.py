@@ -1,1 +1,1 @@
-"""Copies of a model for a search, which needs gradients of the pixels and never of the weights."""
+"""What the methods that follow a gradient share: the ascent loop, and the models it runs on."""

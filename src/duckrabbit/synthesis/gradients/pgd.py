@@ -1,4 +1,4 @@
-"""Gradient ascent on the pixels themselves, until each image passes."""
+"""Projected gradient ascent (PGD) on the pixels, which stops each image as soon as it passes."""
 
 import math
 from collections.abc import Callable, Iterable, Sequence
@@ -9,87 +9,74 @@ import torch
 from torch import Tensor
 
 from duckrabbit.models.base.classifier import Classifier, log_mean
-from duckrabbit.models.base.device import CPU
-from duckrabbit.synthesis.base.cpu import in_chunks
 from duckrabbit.synthesis.base.job import Job
-from duckrabbit.synthesis.base.quota import Attempt
-from duckrabbit.synthesis.gradients.rewrite import optimised_for_input_gradients
-from duckrabbit.synthesis.gradients.smooth_relu import smoothed, smoothing
+from duckrabbit.synthesis.gradients.precision import SearchModel, confirmed, search_model
+from duckrabbit.synthesis.gradients.smooth_relu import smoothing
 from duckrabbit.synthesis.methods.search import is_large
 
 Objective = Callable[[Tensor, Tensor], tuple[Tensor, Tensor]]
-"""From pixels, (n, channels, height, width), and which rows of the batch they are, (n,), to the
-number that each image should raise, and whether it has passed."""
+"""`objective(pixels, rows)` returns the value to maximise and whether the image passes, both (n,).
+
+`pixels` is (n, channels, height, width), in [0, 1]. `rows`, (n,), are the indices of these images
+in the batch with which the search began."""
+
 Move = Callable[[Tensor, Tensor, int, Tensor], Tensor]
-"""From images, their directions, the step's number and their rows, to the moved images.
-Images are in grey levels, 0 to 255."""
+"""`move(images, direction, step, rows)` returns the images after one step and its projection.
+
+Images are in grey levels, 0 to 255. `direction` is the gradient with momentum."""
 
 MOMENTUM = 0.5
-# In log odds. It covers the rounding by which one batch size differs from another.
+# An image must pass by this much, in log odds. The verifier scores it in a batch of another size,
+# which changes the last digits of the logits.
 SAFETY = 0.01
-# A smoothed gradient points further, and the true one ends higher. This is what a step keeps.
-_SMOOTHING_KEPT = 0.9
-
-
-def search_copies(models: Sequence[Classifier]) -> list[Classifier]:
-    """Return copies with the same logits, on which a climb takes less time."""
-    return [
-        smoothed(model) if is_large(model.shape) else optimised_for_input_gradients(model)
-        for model in models
-    ]
+# The smoothing shrinks by this factor each step: it speeds up the early steps, and the true
+# gradient converges better.
+_SMOOTHING_DECAY = 0.9
 
 
 def projected_ascent(
     start: Tensor,
-    lead: Objective,
+    objective: Objective,
     move: Move,
     steps: int,
     *,
     stop_early: bool = True,
     to_levels: Callable[[Tensor, Tensor], Tensor] = lambda images, rows: images.round(),
+    exact: Objective | None = None,
 ) -> Tensor:
-    """Climb from `start`, in grey levels, and return the best image of each row, in [0, 1].
+    """Maximise the objective for each image, and return the best images found, in [0, 1].
 
-    The model only ever sees whole grey levels, so an image that passes here passes when saved.
-    With `stop_early` it then leaves the batch, and the hardest image does not set the cost of all.
+    Args:
+        start: The first images, (n, channels, height, width), in grey levels.
+        objective: What to maximise, and when an image passes.
+        move: How to take one step.
+        steps: The most steps for an image.
+        stop_early: Take an image out of the batch once it passes, so that the hardest image does
+            not set the cost of all the others.
+        to_levels: Rounds `(images, rows)` to whole grey levels. The model only sees rounded
+            images, so an image that passes here also passes as a saved file.
+        exact: The same objective in full precision, if `objective` is not. An image stops early
+            only if it passes both. The second half of the steps uses `exact` alone: images that
+            get so far are close calls, which low precision could lose.
     """
     images, rows = start.float(), torch.arange(len(start))
-    best, highest = images / 255, torch.full((len(start),), -math.inf)
+    best, best_values = images / 255, torch.full((len(start),), -math.inf)
     direction = torch.zeros_like(images)
     for step in range(steps + 1):
+        if exact is not None and step > steps / 2:
+            objective, exact = exact, None
         pixels = (to_levels(images, rows) / 255).requires_grad_()
-        with torch.enable_grad(), smoothing(_SMOOTHING_KEPT**step):
-            gain, passed = lead(pixels, rows)
-        better = (gain.detach() > highest[rows]) | (passed & stop_early)
-        best[rows[better]], highest[rows[better]] = pixels.detach()[better], gain.detach()[better]
-        going = ~(passed & stop_early)
-        if step == steps or not going.any():
+        with torch.enable_grad(), smoothing(_SMOOTHING_DECAY**step):
+            values, passed = objective(pixels, rows)
+        done = _also_passing(passed & stop_early, exact, pixels, rows)
+        keep = (values.detach() > best_values[rows]) | done
+        best[rows[keep]], best_values[rows[keep]] = pixels.detach()[keep], values.detach()[keep]
+        if step == steps or done.all():
             break
-        gradient = torch.autograd.grad(gain, pixels, torch.ones_like(gain))[0].nan_to_num(0, 0, 0)
-        size = gradient.abs().mean((1, 2, 3), keepdim=True).clamp_min(1e-30)
-        rows, direction = rows[going], (MOMENTUM * direction + gradient / size)[going]
-        images = move(images[going], direction, step, rows).clamp(0, 255)
+        (gradient,) = torch.autograd.grad(values, pixels, torch.ones_like(values))
+        rows, direction = rows[~done], MOMENTUM * direction[~done] + _normalised(gradient[~done])
+        images = move(images[~done], direction, step, rows).clamp(0, 255)
     return best
-
-
-def run_batches(
-    climb: Callable[[Sequence[Attempt]], Tensor], attempts: Sequence[Attempt], job: Job[Any]
-) -> Tensor:
-    """Return `climb(attempts)`. Large images go one by one, which on a CPU is as fast.
-
-    In a batch, an image that has passed would cost one more gradient before it could leave.
-    """
-    if is_large(job.shape) and job.device == CPU:
-        return torch.cat([climb([attempt]) for attempt in attempts])
-    return in_chunks(climb, attempts, job.shape)
-
-
-def random_pixels(seeds: Iterable[int], shape: Sequence[int]) -> Tensor:
-    """Return, for each seed, an image of independent grey levels, uniform from 0 to 255."""
-    draws = [
-        np.random.default_rng(seed).integers(256, size=shape, dtype=np.uint8) for seed in seeds
-    ]
-    return torch.from_numpy(np.stack(draws)).float()
 
 
 def logit_margin(
@@ -98,42 +85,84 @@ def logit_margin(
     threshold: float,
     *,
     every_model: bool,
-    softness: float = 1,
+    temperature: float = 1,
 ) -> Objective:
-    """Raise the log odds of the `wanted` classes, (n, labels) in the first model's order.
+    """Return the objective that raises the log odds of the wanted classes against all others.
 
-    An image passes when one of them is the top class and exceeds `threshold`: in the models' mean
-    probability, or in `every_model`. What climbs is the mean of the models' own log odds, since
-    the gradient of a mean probability comes from the easiest model alone. A `softness` above 1
-    pushes down more rivals at once, which suits long steps.
+    For several models it is the mean of their log odds. The gradient of their mean probability
+    would come almost wholly from the model that is easiest to fool.
+
+    Args:
+        models: One or more models with the same classes.
+        wanted: A mask, (n, labels), in the first model's order of classes.
+        threshold: An image passes if a wanted class is the top class, with more than this
+            probability.
+        every_model: Each model must pass by itself, not just their mean probability. The
+            objective is then a smooth minimum of their log odds.
+        temperature: Above 1, more of the rival classes are pushed down at once, which suits
+            long steps.
     """
     ids = models[0].labels.ids
-    places = [{id_: n for n, id_ in enumerate(model.labels.ids)} for model in models]
-    orders = [torch.tensor([place[id_] for id_ in ids]) for place in places]
+    columns = [{id_: n for n, id_ in enumerate(model.labels.ids)} for model in models]
+    orders = [torch.tensor([column[id_] for id_ in ids]) for column in columns]
 
-    def lead(pixels: Tensor, rows: Tensor) -> tuple[Tensor, Tensor]:
+    def objective(pixels: Tensor, rows: Tensor) -> tuple[Tensor, Tensor]:
         each = [m(pixels).log_softmax(1)[:, order] for m, order in zip(models, orders, strict=True)]
-        log_p, mask = torch.stack(each), wanted[rows]
-        odds = _among(log_p, mask).logsumexp(2) - softness * _among(
-            log_p / softness, ~mask
-        ).logsumexp(2)
-        judges = (log_p if every_model else log_mean(each)[None]).detach()
-        top, rival = _among(judges, mask).amax(2), _among(judges, ~mask).amax(2)
+        log_probs, mask = torch.stack(each), wanted[rows]
+        rivals = temperature * _only(log_probs / temperature, ~mask).logsumexp(2)
+        log_odds = _only(log_probs, mask).logsumexp(2) - rivals
+        judged = (log_probs if every_model else log_mean(each)[None]).detach()
+        top, rival = _only(judged, mask).amax(2), _only(judged, ~mask).amax(2)
         passed = (top > rival + SAFETY) & (top.double().exp() > threshold_with_margin(threshold))
-        return smooth_minimum(odds) if every_model else odds.mean(0), passed.all(0)
+        return smooth_minimum(log_odds) if every_model else log_odds.mean(0), passed.all(0)
 
-    return lead
+    return objective
+
+
+def search_models(job: Job[Any]) -> list[SearchModel]:
+    """Prepare each of a job's models for PGD. Those of large images get the smoothed gradient."""
+    return [search_model(model, job, smooth=is_large(model.shape)) for model in job.models]
+
+
+def search_objectives(
+    models: Sequence[SearchModel], build: Callable[[Sequence[Classifier]], Objective]
+) -> tuple[Objective, Objective | None]:
+    """Return the `objective` and `exact` arguments of `projected_ascent`, both made by `build`."""
+    in_bfloat16 = any(model.in_bfloat16 for model in models)
+    exact = build([model.original for model in models]) if in_bfloat16 else None
+    return build([model.copy for model in models]), exact
+
+
+def random_pixels(seeds: Iterable[int], shape: Sequence[int]) -> Tensor:
+    """Return, for each seed, an image of independent grey levels, uniform from 0 to 255."""
+    images = [
+        np.random.default_rng(seed).integers(256, size=shape, dtype=np.uint8) for seed in seeds
+    ]
+    return torch.from_numpy(np.stack(images)).float()
 
 
 def smooth_minimum(values: Tensor) -> Tensor:
-    """−log Σ exp(−v) over the first dimension."""
+    """Return −log Σ exp(−v) over the first dimension: a minimum in which every v has a gradient."""
     return -(-values).logsumexp(0)
 
 
 def threshold_with_margin(threshold: float) -> float:
-    """Return the probability whose log odds are a little above the threshold's."""
+    """Return the probability whose log odds are `SAFETY` above those of the threshold."""
     return threshold / (threshold + (1 - threshold) * math.exp(-SAFETY))
 
 
-def _among(log_p: Tensor, mask: Tensor) -> Tensor:
-    return log_p.masked_fill(~mask, -math.inf)
+def _also_passing(passed: Tensor, exact: Objective | None, pixels: Tensor, rows: Tensor) -> Tensor:
+    if exact is None:
+        return passed
+    return confirmed(passed, lambda some: exact(pixels[some], rows[some])[1])
+
+
+def _normalised(gradient: Tensor) -> Tensor:
+    """Scale each image's gradient to a mean absolute value of 1, so that steps count equally."""
+    gradient = gradient.nan_to_num(0, 0, 0)
+    return gradient / gradient.abs().mean((1, 2, 3), keepdim=True).clamp_min(1e-30)
+
+
+def _only(log_probs: Tensor, mask: Tensor) -> Tensor:
+    """Give the classes outside the mask a probability of 0."""
+    return log_probs.masked_fill(~mask, -math.inf)

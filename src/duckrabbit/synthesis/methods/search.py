@@ -1,4 +1,4 @@
-"""What the searches of evolve, jsma, patch and object share."""
+"""Small helpers that several methods share: defaults by image size, progress, and a pass test."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -11,43 +11,48 @@ from torch import Tensor
 from duckrabbit.stimuli.images import Images
 from duckrabbit.synthesis.base.job import Job, S
 
-# The verifier scores in another batch, which may differ in the last digits.
+PassTest = Callable[[Tensor, Tensor], Tensor]
+"""From logits, (n, labels), and each image's target column, (n,), to whether each image passes."""
+
+# A search must pass by this relative margin. The verifier scores an image in a batch of another
+# size, which changes the last digits of the probabilities.
 MARGIN = 0.001
 
 
 def is_large(shape: Sequence[int]) -> bool:
-    """Is this the size of photographs, rather than that of digits or thumbnails?"""
+    """Say whether images are over 64 pixels a side, like photographs and unlike digits."""
     return max(shape) > 64
 
 
 def with_defaults(job: Job[S], small: Mapping[str, Any], large: Mapping[str, Any]) -> Job[S]:
-    """Fill in the settings that were left at None, by the size of the images."""
+    """Fill in the settings that are None, from the defaults for `small` or for `large` images."""
     defaults = large if is_large(job.shape) else small
     unset = {name: value for name, value in defaults.items() if getattr(job.settings, name) is None}
     return replace(job, settings=replace(job.settings, **unset))
 
 
 def step_reporter(job: Job[Any], steps: int) -> Callable[[int], None]:
-    """Return what shows the steps within a batch, where a batch takes long enough to need it."""
+    """Return a function that shows a batch's step as progress. Small images are too quick."""
     if is_large(job.shape):
         return lambda step: job.progress("steps in this batch", step, steps)
     return lambda step: None
 
 
-def passing(threshold: float | None) -> Callable[[Tensor, Tensor], Tensor]:
-    """Return a test of logits and target columns that foretells the verifier's verdict."""
-    bar = (threshold or 0.0) + MARGIN * (1 - (threshold or 0.0))
+def pass_test(threshold: float | None) -> PassTest:
+    """Return the verifier's test, with a `MARGIN`: the target is on top and above `threshold`."""
+    least = (threshold or 0.0) + MARGIN * (1 - (threshold or 0.0))
 
     def passes(logits: Tensor, targets: Tensor) -> Tensor:
-        best, column = logits.double().softmax(1).topk(2)
-        clear = best[:, 0] > (1 + MARGIN) * best[:, 1]
-        return (column[:, 0] == targets) & clear & (best[:, 0] > bar)
+        probs, columns = logits.double().softmax(1).topk(2)
+        clearly_first = probs[:, 0] > (1 + MARGIN) * probs[:, 1]
+        return (columns[:, 0] == targets) & clearly_first & (probs[:, 0] > least)
 
     return passes
 
 
 def png_bytes(image: Images) -> bytes:
-    """Encode an image that goes with a stimulus, such as a patch by itself."""
+    """Encode an image that is kept beside a stimulus, such as its original or its patch."""
     file = BytesIO()
-    Image.fromarray(image).save(file, format="PNG")
+    # The default level takes several times as long, for files that are hardly smaller.
+    Image.fromarray(image).save(file, format="PNG", compress_level=1)
     return file.getvalue()

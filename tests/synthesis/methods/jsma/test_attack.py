@@ -7,8 +7,9 @@ from torch import nn
 
 import duckrabbit as dr
 from duckrabbit.synthesis.base.source_images import SourceImages
-from duckrabbit.synthesis.methods.jsma.attack import Moves, jsma
-from duckrabbit.synthesis.methods.search import passing
+from duckrabbit.synthesis.gradients.precision import SearchModel
+from duckrabbit.synthesis.methods.jsma.attack import Rule, jsma
+from duckrabbit.synthesis.methods.search import pass_test
 
 
 def small_model(shape):
@@ -22,7 +23,7 @@ def small_model(shape):
 def as_published(model, image, target, theta, budget, weighted):
     """The whole Jacobian and a loop over every pair, one image at a time."""
     values = image.flatten().clone()
-    while not passing(0)(logits := model(values.view(1, *image.shape)), target[None]):
+    while not pass_test(0)(logits := model(values.view(1, *image.shape)), target[None]):
         jacobian = torch.func.jacrev(lambda v: model(v.view(1, *image.shape))[0])(values)
         others = torch.arange(5) != target
         weights = logits[0, others].softmax(0) if weighted else torch.ones(4)
@@ -54,8 +55,10 @@ def as_published(model, image, target, theta, budget, weighted):
 def test_every_step_is_that_of_the_published_loop(shape, theta, others):
     model = small_model(shape)
     images, targets = torch.randint(256, (10, *shape)) / 255, torch.arange(10) % 5
-    moves = Moves(abs(theta), "up" if theta > 0 else "down", others, 1, 9, 500)
-    made, passed = jsma(model, images, targets, moves, passing(0), lambda step: None)
+    rule = Rule(abs(theta), "up" if theta > 0 else "down", others, 1, 9, 500)
+    made, passed = jsma(
+        SearchModel(model, model), images, targets, rule, pass_test(0), lambda step: None
+    )
     for image, target, result in zip(images, targets, made, strict=True):
         assert result.equal(as_published(model, image, target, theta, 9, others == "weighted"))
     assert passed.equal(model(made).argmax(1) == targets)
@@ -65,8 +68,15 @@ def test_every_step_is_that_of_the_published_loop(shape, theta, others):
 def test_several_pairs_a_step_move_both_ways_and_keep_to_the_budget():
     model = small_model((3, 8, 8))
     images = torch.randint(256, (6, 3, 8, 8)) / 255
-    moves = Moves(1, "both", "weighted", 4, 11, 500)
-    made, _ = jsma(model, images, torch.arange(6) % 5, moves, passing(0.999), lambda step: None)
+    rule = Rule(1, "both", "weighted", 4, 11, 500)
+    made, _ = jsma(
+        SearchModel(model, model),
+        images,
+        torch.arange(6) % 5,
+        rule,
+        pass_test(0.999),
+        lambda step: None,
+    )
     assert set((made != images).any(1).sum((1, 2)).tolist()) <= {10, 11}
     assert set(made[made != images].tolist()) == {0, 1}
 

@@ -4,16 +4,18 @@ from dataclasses import dataclass
 from typing import ClassVar, Literal
 
 from duckrabbit.core.errors import UserError
-from duckrabbit.synthesis.base.settings import Settings, option
+from duckrabbit.synthesis.base.settings import option
+from duckrabbit.synthesis.gradients.settings import GradientSettings
 
 
 @dataclass(frozen=True, kw_only=True)
-class JsmaSettings(Settings):
-    """Where two defaults are shown, the second is for images over 64 pixels a side."""
+class JsmaSettings(GradientSettings):
+    """Change a few pixels of each image. "Large" images are those over 64 pixels a side."""
 
     positive = ("max_pixels", "theta", "pairs")
     cures: ClassVar[dict[str, str]] = {
-        "confidence": "raise --max-pixels or --steps, or try --direction both"
+        "confidence": 'raise `settings["max_pixels"]` or `settings["steps"]`, '
+        'or try `settings={"direction": "both"}`'
     }
 
     max_pixels: float = option(0.145, "The largest share of the pixels that may change.")
@@ -39,9 +41,12 @@ class JsmaSettings(Settings):
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.direction not in (None, "up", "down", "both"):
-            raise UserError(f"direction is up, down or both, but is '{self.direction}'.")
+            raise UserError(
+                f"""`settings["direction"]` is up, down or both, but is '{self.direction}'."""
+            )
         for name in ("max_pixels", "theta"):
             if (getattr(self, name) or 0) > 1:
                 raise UserError(
-                    f"{name} is a share from 0 to 1, such as 0.145, but is {getattr(self, name)}."
+                    f'`settings["{name}"]` is a share from 0 to 1, such as 0.145, '
+                    f"but is {getattr(self, name)}."
                 )

@@ -1,1 +1,1 @@
-"""Television static that a model is sure of (Dujmović et al. 2020, Experiment 4)."""
+"""Static that a model classifies with high confidence (Dujmović et al. 2020, Experiment 4)."""

@@ -1,47 +1,58 @@
-"""The iterative sign gradient, from independent random pixels."""
+"""The `noise` method: steps along the sign of the gradient, from independent random pixels."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from torch import Tensor
 from torch.nn.functional import one_hot
 
+from duckrabbit.synthesis.base.cpu import in_chunks
 from duckrabbit.synthesis.base.job import Job
-from duckrabbit.synthesis.base.method import Method, Proposal, ProposedImage
+from duckrabbit.synthesis.base.method import Method
+from duckrabbit.synthesis.base.proposal import Proposal, ProposedImage
 from duckrabbit.synthesis.base.quota import Attempt
 from duckrabbit.synthesis.gradients.pgd import (
     logit_margin,
     projected_ascent,
     random_pixels,
-    run_batches,
-    search_copies,
+    search_models,
+    search_objectives,
 )
+from duckrabbit.synthesis.gradients.precision import precision_column
 from duckrabbit.synthesis.methods.noise.settings import NoiseSettings
 
-_DECAY, _SMALLEST_STEP = 0.85, 0.2
+# Each step is this much shorter than the one before, down to this share of the first step.
+_STEP_DECAY, _SMALLEST_STEP = 0.85, 0.2
 
 
 class NoiseMethod(Method[NoiseSettings]):
-    """Departs from the paper in that the gradient has momentum, and the steps shrink."""
+    """The attack of Dujmović et al. (2020), but with momentum and with steps that shrink."""
 
     def __init__(self, job: Job[NoiseSettings]) -> None:
         super().__init__(job)
-        self._searched = search_copies(job.models)
+        self._models = search_models(job)
 
     def propose(self, attempts: Sequence[Attempt]) -> list[Proposal]:
-        made = run_batches(self._climb, attempts, self.job)
-        return [Proposal([ProposedImage(pixels)]) for pixels in made]
-
-    def _climb(self, attempts: Sequence[Attempt]) -> Tensor:
-        job, settings = self.job, self.settings
-        wanted = one_hot(job.target_columns(attempts), len(job.model.labels)).bool()
-        lead = logit_margin(
-            self._searched, wanted, settings.threshold, every_model=settings.every_model, softness=2
+        images, columns = (
+            in_chunks(self._search, attempts, self.job.shape),
+            precision_column(self._models),
         )
+        return [Proposal([ProposedImage(pixels, columns)]) for pixels in images]
+
+    def _search(self, attempts: Sequence[Attempt]) -> Tensor:
+        job, settings = self.job, self.settings
+        margin = partial(
+            logit_margin,
+            wanted=one_hot(job.target_columns(attempts), len(job.model.labels)).bool(),
+            threshold=settings.threshold,
+            every_model=settings.every_model,
+            temperature=2,
+        )
+        objective, exact = search_objectives(self._models, margin)
 
         def move(images: Tensor, direction: Tensor, step: int, rows: Tensor) -> Tensor:
-            return (
-                images + settings.step_size * max(_DECAY**step, _SMALLEST_STEP) * direction.sign()
-            )
+            size = settings.step_size * max(_STEP_DECAY**step, _SMALLEST_STEP)
+            return images + size * direction.sign()
 
         start = random_pixels((attempt.seed for attempt in attempts), job.shape)
-        return projected_ascent(start, lead, move, settings.steps)
+        return projected_ascent(start, objective, move, settings.steps, exact=exact)

@@ -1,4 +1,8 @@
-"""Climb the target's log-probability by changing the patch alone."""
+"""The search of LaVAN: raise the target's log odds by changing only the pixels of the patch.
+
+The paper takes plain gradient steps on the gap between two logits. This uses Adam, on the smoothed
+gradient. Patches are (n, channels, side, side), in [0, 1].
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -8,85 +12,90 @@ import torch
 from torch import Tensor
 
 from duckrabbit.synthesis.gradients.smooth_relu import smoothing
-from duckrabbit.synthesis.methods.patch.placement import Place
+from duckrabbit.synthesis.methods.patch.placement import Place, paste
 from duckrabbit.synthesis.methods.patch.receptive_field import PatchScorer
+from duckrabbit.synthesis.methods.search import PassTest
 
-_MOMENTUM, _MEMORY = 0.8, 0.95
-# A patch gets this many steps from one start, of which the last few follow a sharper gradient.
-_STEPS_A_START, _SHARP_STEPS, _SHARP = 300, 30, 0.25
-# A transferable patch takes this many steps on each draw of this many images.
-_STEPS_A_DRAW, _IMAGES_A_DRAW, _IMAGES_A_STEP = 10, 8, 2
+_ADAM_BETA1, _ADAM_BETA2 = 0.8, 0.95
+# A patch that has not passed after this many steps starts again from new noise.
+_STEPS_PER_START = 300
+# The last steps before that use less smoothing, since the true gradient converges better.
+_FINAL_STEPS, _FINAL_SMOOTHING = 30, 0.25
+# A transferable patch trains on a pool of images, whose unpatched activations are computed once.
+# Each step uses a few images of the pool, and every few steps a new pool is drawn.
+_POOL_SIZE, _IMAGES_PER_STEP, _STEPS_PER_POOL = 8, 2, 10
 # It is finished once it has passed on this many images in a row.
-_RUN_OF_PASSES = 60
+_PASSES_IN_A_ROW = 60
 
 
 @dataclass(frozen=True)
 class Search:
-    """`passes` tests logits against target columns, and `report` hears of each step."""
+    """What both kinds of patch need. `report` is called with the number of each step."""
 
     scorer: PatchScorer
     steps: int
     step_size: float
-    passes: Callable[[Tensor, Tensor], Tensor]
+    test: PassTest
     report: Callable[[int], None]
 
-    def rate(self, step: int) -> float:
-        """Long strides find the target's features, and shorter ones then refine them."""
+    def learning_rate(self, step: int) -> float:
+        """Halve the rate every 150 steps, down to a tenth: first explore, and then refine."""
         return self.step_size * max(0.1, 0.5 ** (step / 150))
 
 
-class _Climber:
-    """Adam on gradients of unit length, for patches that stay within the displayable range."""
+class _PatchAdam:
+    """Adam on gradients of unit length, with the patches clipped to [0, 1].
+
+    Unlike `torch.optim.Adam`, it can update some `rows` and leave finished patches alone.
+    """
 
     def __init__(self, patches: Tensor) -> None:
         self.patches = patches.clone()
-        self._mean, self._power = torch.zeros_like(patches), torch.zeros_like(patches)
+        self._mean, self._square = torch.zeros_like(patches), torch.zeros_like(patches)
 
-    def shown(self, rows: Tensor) -> Tensor:
-        """Return patches as they would be saved, ready to take a gradient."""
+    def rounded(self, rows: Tensor) -> Tensor:
+        """Return patches in whole grey levels, as they would be saved, ready for a gradient."""
         return ((self.patches[rows] * 255).round() / 255).requires_grad_()
 
-    def climb(self, rows: Tensor, gradient: Tensor, step: int, rate: float) -> None:
+    def ascend(self, rows: Tensor, gradient: Tensor, step: int, rate: float) -> None:
         length = torch.linalg.vector_norm(gradient, dim=(1, 2, 3), keepdim=True)
         unit = (gradient / length).nan_to_num(0, 0, 0)
-        self._mean[rows] = self._mean[rows].lerp(unit, 1 - _MOMENTUM)
-        self._power[rows] = self._power[rows].lerp(unit**2, 1 - _MEMORY)
-        mean = self._mean[rows] / (1 - _MOMENTUM ** (step + 1))
-        power = self._power[rows] / (1 - _MEMORY ** (step + 1))
-        self.patches[rows] = (self.patches[rows] + rate * mean / (power.sqrt() + 1e-8)).clamp(0, 1)
+        self._mean[rows] = self._mean[rows].lerp(unit, 1 - _ADAM_BETA1)
+        self._square[rows] = self._square[rows].lerp(unit**2, 1 - _ADAM_BETA2)
+        mean = self._mean[rows] / (1 - _ADAM_BETA1 ** (step + 1))
+        square = self._square[rows] / (1 - _ADAM_BETA2 ** (step + 1))
+        self.patches[rows] = (self.patches[rows] + rate * mean / (square.sqrt() + 1e-8)).clamp(0, 1)
 
 
-def _log_odds(logits: Tensor, targets: Tensor) -> Tensor:
-    """These rise with the target's probability, and keep a gradient when that is near 1."""
-    others = logits.scatter(1, targets[:, None], -torch.inf)
-    return logits.gather(1, targets[:, None])[:, 0] - others.logsumexp(1)
-
-
-def patch_each(
-    search: Search, images: Tensor, targets: Tensor, draw: Callable[[], Tensor], place: Place
+def patch_per_image(
+    search: Search, images: Tensor, targets: Tensor, new_starts: Callable[[], Tensor], place: Place
 ) -> Tensor:
-    """Return a patch for each image: the first that passes, or else the last.
+    """Return a patch for each image: the first that passes, or else the last one tried.
 
-    Whether a hard class takes hold depends on the start, so those that stall `draw` a new one.
+    Success with a hard class depends on the starting noise, so a search that stalls begins again.
+    `new_starts` returns a starting patch for every image.
     """
-    climber, rows, score = _Climber(draw()), torch.arange(len(images)), search.scorer.on(images)
+    adam, rows = _PatchAdam(new_starts()), torch.arange(len(images))
+    score = search.scorer.for_images(images)
     for step in range(search.steps):
         search.report(step)
-        if (age := step % _STEPS_A_START) == 0 and step:
-            climber = _Climber(climber.patches.index_copy(0, rows, draw()[rows]))
-        shown = climber.shown(rows)
-        with smoothing(_SHARP if age >= _STEPS_A_START - _SHARP_STEPS else 1):
-            logits = score(shown, rows, *place)
-        going = ~search.passes(logits.detach(), targets[rows])
-        if not going.any():
+        since_start = step % _STEPS_PER_START
+        if step and not since_start:
+            adam = _PatchAdam(adam.patches.index_copy(0, rows, new_starts()[rows]))
+        patches = adam.rounded(rows)
+        with smoothing(_FINAL_SMOOTHING if since_start >= _STEPS_PER_START - _FINAL_STEPS else 1):
+            logits = score(patches, rows, *place)
+        patched = paste(images[rows], patches.detach(), *place)
+        active = ~search.scorer.model.passed(search.test, logits, targets[rows], patched)
+        if not active.any():
             break
-        (gradient,) = torch.autograd.grad(_log_odds(logits, targets[rows]).sum(), shown)
-        rows = rows[going]
-        climber.climb(rows, gradient[going], age, search.rate(age))
-    return climber.shown(torch.arange(len(images))).detach()
+        (gradient,) = torch.autograd.grad(_log_odds(logits, targets[rows]).sum(), patches)
+        rows = rows[active]
+        adam.ascend(rows, gradient[active], since_start, search.learning_rate(since_start))
+    return adam.rounded(torch.arange(len(images))).detach()
 
 
-def patch_for_all(
+def transferable_patch(
     search: Search,
     images: Tensor,
     target: int,
@@ -94,21 +103,31 @@ def patch_for_all(
     places: Sequence[Place],
     random: np.random.Generator,
 ) -> Tensor:
-    """Return one patch, trained at each step on other images in another place."""
-    climber, only, run = _Climber(start[None]), torch.arange(1), 0
+    """Return one patch for all images. Each step trains it on random images, in a random place.
+
+    Passes are not confirmed in full precision, since these images never become stimuli.
+    """
+    adam, only_row, passes = _PatchAdam(start[None]), torch.arange(1), 0
     for step in range(search.steps):
         search.report(step)
-        if step == 0 or (step % _STEPS_A_DRAW == 0 and len(images) > _IMAGES_A_DRAW):
-            drawn = images[random.permutation(len(images))[:_IMAGES_A_DRAW]]
-            score = search.scorer.on(drawn)
-        rows = torch.from_numpy(random.permutation(len(drawn))[:_IMAGES_A_STEP])
-        shown, targets = climber.shown(only), torch.full((len(rows),), target)
+        if step == 0 or (step % _STEPS_PER_POOL == 0 and len(images) > _POOL_SIZE):
+            pool = images[random.permutation(len(images))[:_POOL_SIZE]]
+            score = search.scorer.for_images(pool)
+        rows = torch.from_numpy(random.permutation(len(pool))[:_IMAGES_PER_STEP])
+        patch, targets = adam.rounded(only_row), torch.full((len(rows),), target)
         place = places[int(random.integers(len(places)))]
-        logits = score(shown.expand(len(rows), -1, -1, -1), rows, *place)
-        run = run + len(rows) if search.passes(logits.detach(), targets).all() else 0
-        if run >= _RUN_OF_PASSES:
+        logits = score(patch.expand(len(rows), -1, -1, -1), rows, *place)
+        passes = passes + len(rows) if search.test(logits.detach(), targets).all() else 0
+        if passes >= _PASSES_IN_A_ROW:
             break
-        # The log-probability gives most weight to the images that still resist.
-        gain = torch.nn.functional.logsigmoid(_log_odds(logits, targets)).sum()
-        climber.climb(only, torch.autograd.grad(gain, shown)[0], step, search.rate(step) / 2)
-    return climber.shown(only).detach()[0]
+        # Unlike the log odds, the log probability gives most weight to the images that fail.
+        log_probs = torch.nn.functional.logsigmoid(_log_odds(logits, targets))
+        (gradient,) = torch.autograd.grad(log_probs.sum(), patch)
+        adam.ascend(only_row, gradient, step, search.learning_rate(step) / 2)
+    return adam.rounded(only_row).detach()[0]
+
+
+def _log_odds(logits: Tensor, targets: Tensor) -> Tensor:
+    """Return log(p / (1 − p)) of each target. Its gradient does not vanish as p nears 1."""
+    others = logits.scatter(1, targets[:, None], -torch.inf)
+    return logits.gather(1, targets[:, None])[:, 0] - others.logsumexp(1)

@@ -4,20 +4,25 @@ from dataclasses import dataclass
 from typing import ClassVar, Literal
 
 from duckrabbit.core.errors import UserError
-from duckrabbit.synthesis.base.settings import Settings, option
+from duckrabbit.synthesis.base.settings import option
+from duckrabbit.synthesis.gradients.settings import GradientSettings
 
 
 @dataclass(frozen=True, kw_only=True)
-class PerturbSettings(Settings):
-    """Change each image within a budget, which holds for the saved file."""
+class PerturbSettings(GradientSettings):
+    """Change each image by at most `epsilon`, measured on the saved file."""
 
     positive = ("epsilon", "steps")
     cures: ClassVar[dict[str, str]] = {
-        "confidence": "raise --epsilon or --steps, or lower --threshold",
-        "no_control": "leave out --control for images that have no room for one",
+        "confidence": 'raise `settings["epsilon"]` or `settings["steps"]`, '
+        'or lower `settings["threshold"]`',
+        "no_control": 'leave out `settings["control"]` for images whose control would equal '
+        "the image or its original",
     }
 
-    norm: Literal["linf", "l2"] = option("linf", "The largest change of a value, or its length.")
+    norm: Literal["linf", "l2"] = option(
+        "linf", "How a change is measured: by its largest value, or by its Euclidean length."
+    )
     epsilon: float | None = option(
         None,
         "The budget, in grey levels of 255.",
@@ -33,6 +38,7 @@ class PerturbSettings(Settings):
         super().__post_init__()
         if self.epsilon is not None and self.epsilon < 1:
             raise UserError(
-                f"epsilon is in grey levels of 255, and {self.epsilon} would change no saved "
-                f"pixel. For {self.epsilon} of the full range, give {self.epsilon * 255:.4g}."
+                f'`settings["epsilon"]` is in grey levels of 255, and {self.epsilon} would change '
+                f"no saved pixel. For {self.epsilon} of the full range, "
+                f"give {self.epsilon * 255:.4g}."
             )

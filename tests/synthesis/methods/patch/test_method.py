@@ -7,10 +7,11 @@ import torch
 import duckrabbit as dr
 from duckrabbit.stimuli.images import read_png
 from duckrabbit.synthesis.base.source_images import SourceImages
-from duckrabbit.synthesis.methods.patch.lavan import Search, patch_each
+from duckrabbit.synthesis.gradients.precision import SearchModel
+from duckrabbit.synthesis.methods.patch.lavan import Search, patch_per_image
 from duckrabbit.synthesis.methods.patch.placement import corner_places, side_for
 from duckrabbit.synthesis.methods.patch.receptive_field import PatchScorer
-from duckrabbit.synthesis.methods.search import passing
+from duckrabbit.synthesis.methods.search import pass_test
 
 
 def test_two_percent_of_an_imagenet_image_is_31_pixels_a_side():
@@ -32,7 +33,7 @@ def check_patches(made, model):
         assert row.true_label != row.target_a
 
 
-def test_a_patch_for_each_image(run, tmp_path):
+def test_each_image_gets_a_patch_of_its_own(run, tmp_path):
     options = ("--model", "digits/lenet", "--count", 10, "--corner", "any", "--steps", 60)
     assert run("synth", "patch", *options, "--out", "set").exit_code == 0
     made = dr.open_set(tmp_path / "set")
@@ -44,11 +45,12 @@ def test_a_patch_for_each_image(run, tmp_path):
 def test_a_stalled_patch_starts_again_and_a_finished_one_stays():
     # The first class wins with a light pixel, and a dark one gives no gradient to follow.
     network = torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Threshold(0.5, -1))
-    scorer = PatchScorer(dr.Classifier(network, range(2), (1, 1, 2)))
-    draws = iter(torch.tensor([[0.8, 0.2], [0.2, 1.0]]).view(2, 2, 1, 1, 1))
-    search = Search(scorer, 900, 0.2, passing(0.75), lambda step: None)
+    model = dr.Classifier(network, range(2), (1, 1, 2))
+    scorer = PatchScorer(SearchModel(model, model))
+    starts = iter(torch.tensor([[0.8, 0.2], [0.2, 1.0]]).view(2, 2, 1, 1, 1))
+    search = Search(scorer, 900, 0.2, pass_test(0.75), lambda step: None)
     images, targets = torch.zeros(2, 1, 1, 2), torch.tensor([0, 0])
-    made = patch_each(search, images, targets, draws.__next__, (0, 0))
+    made = patch_per_image(search, images, targets, starts.__next__, (0, 0))
     assert made.flatten().tolist() == pytest.approx([0.8, 1.0])
 
 
