@@ -11,6 +11,7 @@ from duckrabbit.models.base.validate import require_gradients
 from duckrabbit.models.io.folder import BUNDLED
 from duckrabbit.models.load_prior import load_prior
 
+# A user's file of model functions, most of which have a fault.
 SOURCE = """
 from torch import from_numpy, nn
 
@@ -67,7 +68,7 @@ def test_a_bare_module_is_frozen_and_labelled_by_index(file, caplog):
         ("absent", "no attribute 'absent'"),
     ],
 )
-def test_a_faulty_model_is_named_before_work_starts(file, function, message):
+def test_a_faulty_model_is_refused_with_the_cause(file, function, message):
     with pytest.raises(dr.UserError, match=message):
         require_gradients(dr.load_model(f"{file}:{function}"))
 

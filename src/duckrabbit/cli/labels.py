@@ -1,4 +1,4 @@
-"""`duckrabbit labels`."""
+"""`duckrabbit labels`: list the classes of a model."""
 
 from typing import Annotated
 
@@ -11,9 +11,9 @@ from duckrabbit.cli.terminal import say
 def labels(
     model: Annotated[str, typer.Argument(help="Any MODEL.")], label_map: LabelMapName = None
 ) -> None:
-    """Try a model, and list its classes: index, id and name."""
+    """Check that a model works, and list its classes: index, id and name."""
     from duckrabbit.models.load import load_model
 
-    found = load_model(model, labels=label_map).labels
-    for index, (id_, name) in enumerate(zip(found.ids, found.names, strict=True)):
+    classes = load_model(model, labels=label_map).labels
+    for index, (id_, name) in enumerate(zip(classes.ids, classes.names, strict=True)):
         say(f"{index}\t{id_}\t{name}")

@@ -1,6 +1,7 @@
-"""`duckrabbit train`."""
+"""`duckrabbit train`: train a classifier, a prior, a surrogate or the bundled digit models."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
@@ -8,28 +9,31 @@ import typer
 
 from duckrabbit.cli.options import Device, Effort, Resume, Seed, TestShare
 from duckrabbit.cli.terminal import note, progress_bars, say, warn
+from duckrabbit.core.progress import Progress
 
 app = typer.Typer(
     no_args_is_help=True,
-    help="Train a classifier, a prior or a surrogate. After a stop, the same command goes on.",
+    help="Train a classifier, a prior or a surrogate. If stopped, the same command resumes.",
 )
 Out = Annotated[Path, typer.Option(help="The new model's folder.")]
 Size = Annotated[
     str | None,
     typer.Option(
-        help="Of the model's images: a side, or WIDTHxHEIGHT.",
+        help="The model's image size: a side in pixels, or WIDTHxHEIGHT.",
         show_default="their own, up to 64 pixels or the backbone's size",
     ),
 ]
 Architecture = Annotated[
     str | None,
     typer.Option(
-        help="From scratch: resnet, vgg, cornet, lenet, convnet, strided, vit, mlp or logistic.",
+        help="The network to train from scratch: resnet, vgg, cornet, lenet, convnet, strided, "
+        "vit, mlp or logistic.",
         show_default="resnet",
     ),
 ]
 Backbone = Annotated[
-    str | None, typer.Option(help="Fit only a head, on a network such as timm/resnet18.a1_in1k.")
+    str | None,
+    typer.Option(help="Fit only a linear layer, on a network such as timm/resnet18.a1_in1k."),
 ]
 BackboneSize = Annotated[
     int | None,
@@ -39,7 +43,7 @@ BackboneSize = Annotated[
 
 @app.command()
 def classifier(
-    images: Annotated[Path, typer.Argument(help="A folder with one folder of images a class.")],
+    images: Annotated[Path, typer.Argument(help="A folder that holds one folder for each class.")],
     out: Out,
     architecture: Architecture = None,
     backbone: Backbone = None,
@@ -50,17 +54,17 @@ def classifier(
     ] = None,
     test_share: TestShare = 0.2,
     mirror: Annotated[
-        bool, typer.Option("--mirror", help="Flipping left and right keeps an image's class.")
+        bool, typer.Option("--mirror", help="Train on mirror images too, as the same class.")
     ] = False,
     effort: Effort = 1.0,
     seed: Seed = 0,
     device: Device = "auto",
     resume: Resume = None,
 ) -> None:
-    """A classifier of your own categories."""
+    """Train a classifier of your own categories."""
     from duckrabbit.models.training.api_classifier import train_classifier
 
-    with progress_bars() as progress:
+    with _training() as progress:
         figures = train_classifier(
             images,
             out,
@@ -99,10 +103,10 @@ def prior(
     device: Device = "auto",
     resume: Resume = None,
 ) -> None:
-    """A small diffusion prior of your own images."""
+    """Train a small diffusion prior on your own images."""
     from duckrabbit.models.training.api_prior import train_prior
 
-    with progress_bars() as progress:
+    with _training() as progress:
         figures = train_prior(
             images,
             out,
@@ -137,10 +141,10 @@ def surrogate(
     device: Device = "auto",
     resume: Resume = None,
 ) -> None:
-    """The realism surrogate, from ratings of whether images look real."""
+    """Train a realism surrogate on ratings of whether images look real."""
     from duckrabbit.models.training.surrogate import train_surrogate
 
-    with progress_bars() as progress:
+    with _training() as progress:
         figures = train_surrogate(
             trials,
             stimuli,
@@ -157,9 +161,8 @@ def surrogate(
         )
     _report_accuracy(out, figures, "Collect ratings of more images, rough ones too.")
     say(
-        "NLL {nll:.3f} an answer; the same chance for every image has {baseline_nll:.3f}.".format(
-            **figures
-        )
+        "Negative log likelihood {nll:.3f} per answer; giving every image the same probability "
+        "scores {baseline_nll:.3f}.".format(**figures)
     )
 
 
@@ -181,11 +184,11 @@ def digits(
     seed: Seed = 0,
     device: Device = "auto",
 ) -> None:
-    """The bundled digit classifiers, guidance ensemble, stand-in surrogate and prior."""
+    """Train the bundled digit models again: classifiers, ensemble, panel, surrogate and prior."""
     from duckrabbit.models.training.bundled.digits import train_digit_models
 
-    with progress_bars() as progress:
-        figures = train_digit_models(
+    with _training() as progress:
+        results = train_digit_models(
             out,
             names or (),
             mnist=mnist,
@@ -194,12 +197,22 @@ def digits(
             device=device,
             progress=progress,
         )
-    for name, measured in figures.items():
-        listed = ", ".join(f"{key} {value:.4f}" for key, value in measured.items())
+    for name, figures in results.items():
+        listed = ", ".join(f"{key} {value:.4f}" for key, value in figures.items())
         say(f"{out / name}: test {listed}")
 
 
+@contextmanager
+def _training() -> Iterator[Progress]:
+    """Show progress, and speed up torch in a way that only the owner of the process may."""
+    from duckrabbit.models.training.run import flushed_denormals
+
+    with flushed_denormals(), progress_bars() as progress:
+        yield progress
+
+
 def _report_accuracy(out: Path, figures: Mapping[str, float], cure: str) -> None:
+    """Print the held-out accuracy. If it is not above the baseline, warn and offer the `cure`."""
     say(
         "{out}: accuracy {accuracy:.1%} (95% interval {accuracy_low:.1%} to {accuracy_high:.1%}) "
         "on {images} held-out images; the commonest answer scores {baseline_accuracy:.1%}.".format(

@@ -137,3 +137,15 @@ def test_scoring_refuses_to_update_the_statistics_of_a_network_in_training_mode(
     with pytest.raises(dr.UserError, match="training mode"):
         model.probabilities(noise(5, 1, 2))
     assert module_state(model) == before
+
+
+def test_a_colour_network_may_flatten_its_maps_with_view():
+    class Viewing(nn.Conv2d):
+        def forward(self, pixels):
+            return super().forward(pixels).view(len(pixels), -1)
+
+    model, images = dr.Classifier(Viewing(3, 2, 2).eval(), range(8), (3, 3, 3)), noise(2, 3, 3, 3)
+    expected = model(torch.tensor(images.transpose(0, 3, 1, 2).copy()) / 255).softmax(1).tolist()
+    assert model.probabilities(images) == pytest.approx(np.array(expected), abs=1e-6)
+    for other in (noise(2, 5, 5), noise(2, 5, 5, 3), noise(2, 3, 3, 4)):
+        assert model.probabilities(other).shape == (2, 8)

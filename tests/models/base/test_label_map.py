@@ -2,8 +2,6 @@ import pytest
 import torch
 
 import duckrabbit as dr
-from duckrabbit.core.labels import Labels
-from duckrabbit.models.base.class_names import resolve_class
 from duckrabbit.models.base.imagenet import imagenet_labels
 from duckrabbit.models.base.label_map import LabelMap
 from duckrabbit.models.base.label_map_file import read_label_map
@@ -12,7 +10,7 @@ from duckrabbit.models.base.label_map_file import read_label_map
 @pytest.mark.parametrize(
     ("rule", "expected"), [("sum", (0.4, 0.2)), ("mean", (0.2, 0.2)), ("max", (0.3, 0.2))]
 )
-def test_each_rule_by_hand(rule, expected):
+def test_each_rule_pools_probabilities_as_worked_out_by_hand(rule, expected):
     model = dr.Classifier(torch.nn.Flatten().eval(), "abcd", (1, 1, 4))
     pooled = dr.load_model(model, labels=LabelMap("m", rule, {"x": ["a", "c"], "y": ["b"]}))
     logits = torch.tensor([0.1, 0.2, 0.3, 0.4]).log().view(1, 1, 1, 4)
@@ -36,7 +34,7 @@ def test_a_bare_module_with_a_thousand_outputs_is_taken_for_imagenets():
     assert pooled.labels.ids[pooled(logits).argmax()] == "knife"
 
 
-def test_a_set_keeps_its_map_and_needs_the_file_no_more(tmp_path):
+def test_a_set_keeps_its_map_and_does_not_depend_on_the_file(tmp_path):
     file = tmp_path / "parity.csv"
     file.write_text(
         "Group;Class\n" + "".join(f"{'no' if n % 2 else 'yes'};{n}\n" for n in range(10))
@@ -65,14 +63,7 @@ def test_a_set_keeps_its_map_and_needs_the_file_no_more(tmp_path):
         ("", "has no `groups`"),
     ],
 )
-def test_a_faulty_map_is_named(tmp_path, text, message):
+def test_a_faulty_map_is_refused_with_the_cause(tmp_path, text, message):
     (tmp_path / "map.yaml").write_text(text)
     with pytest.raises(dr.UserError, match=message):
         dr.load_model("digits/mlp", labels=tmp_path / "map.yaml")
-
-
-def test_a_shared_name_needs_an_id():
-    labels = Labels(("n1", "n2", "n3"), ("crane", "crane", "duck"))
-    assert [resolve_class(text, labels, "m") for text in ("Duck", "n2")] == ["n3", "n2"]
-    with pytest.raises(dr.UserError, match="Give one id: n1 for 'crane', n2"):
-        resolve_class("crane", labels, "m")

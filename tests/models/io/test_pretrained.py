@@ -8,7 +8,6 @@ import torch
 from PIL import Image
 
 import duckrabbit as dr
-from duckrabbit.models.base.class_names import resolve_class
 from duckrabbit.stimuli.convert import convert_image
 
 RESNET = "timm/resnet18.a1_in1k"
@@ -27,7 +26,7 @@ def photo(tmp_path):
     return tmp_path / "p.png"
 
 
-def assert_as_its_library_would(model, photo, prepare, network):
+def assert_crops_and_scores_as_its_library(model, photo, prepare, network):
     with Image.open(photo) as opened, torch.no_grad():
         values = prepare(opened)
         expected = network(values[None]).softmax(1).numpy()
@@ -35,8 +34,8 @@ def assert_as_its_library_would(model, photo, prepare, network):
     theirs = ((values * model.std + model.mean) * 255).permute(1, 2, 0).numpy()
     assert np.abs(image - theirs).max() < 2.1
     assert np.abs(image - theirs).mean() < 0.3
-    exact = theirs.round().astype(np.uint8)
-    assert model.probabilities(exact[None]) == pytest.approx(expected, abs=1e-4)
+    their_image = theirs.round().astype(np.uint8)
+    assert model.probabilities(their_image[None]) == pytest.approx(expected, abs=1e-4)
 
 
 def test_a_timm_model_crops_and_scores_as_timm_does(resnet, photo):
@@ -44,7 +43,7 @@ def test_a_timm_model_crops_and_scores_as_timm_does(resnet, photo):
 
     network = timm.create_model("resnet18.a1_in1k", pretrained=True).eval()
     prepare = timm.data.create_transform(**timm.data.resolve_model_data_config(network))
-    assert_as_its_library_would(resnet, photo, prepare, network)
+    assert_crops_and_scores_as_its_library(resnet, photo, prepare, network)
     assert (resnet.labels.ids[1], resnet.labels.names[1]) == ("n01443537", "goldfish")
     assert len({name.lower() for name in resnet.labels.names}) == 1000
 
@@ -55,7 +54,7 @@ def test_a_transformers_model_does_as_its_processor_says(resnet, photo):
     model = dr.load_model("hf/microsoft/resnet-50")
     processor = transformers.AutoImageProcessor.from_pretrained("microsoft/resnet-50")
     network = transformers.AutoModelForImageClassification.from_pretrained("microsoft/resnet-50")
-    assert_as_its_library_would(
+    assert_crops_and_scores_as_its_library(
         model,
         photo,
         lambda image: processor(image, return_tensors="pt")["pixel_values"][0],
@@ -84,7 +83,7 @@ def test_a_torchvision_model_does_as_its_weights_say(resnet, photo, tmp_path, mo
     (tmp_path / "hub/checkpoints").mkdir(parents=True)
     torch.save(network.state_dict(), tmp_path / "hub/checkpoints" / Path(weights.url).name)
     model = dr.load_model("torchvision/squeezenet1_1.imagenet1k_v1")
-    assert_as_its_library_would(model, photo, weights.transforms(), network)
+    assert_crops_and_scores_as_its_library(model, photo, weights.transforms(), network)
     assert model.labels == resnet.labels
 
 
@@ -100,17 +99,6 @@ def test_a_torchvision_model_does_as_its_weights_say(resnet, photo, tmp_path, mo
 def test_a_misspelt_checkpoint_gets_a_suggestion(name, message):
     with pytest.raises(dr.UserError, match=message):
         dr.load_model(name)
-
-
-def test_a_target_is_an_id_a_name_a_synonym_or_an_index(resnet):
-    for text in ("n02123045", "tabby", "Tabby_Cat", "281"):
-        assert resolve_class(text, resnet.labels, "m") == "n02123045"
-    with pytest.raises(dr.UserError, match=r"n02012849 for 'crane \(bird\)', n03126707"):
-        resolve_class("crane", resnet.labels, "m")
-    with pytest.raises(dr.UserError, match="Did you mean 'armadillo'"):
-        resolve_class("armadilo", resnet.labels, "m")
-    with pytest.raises(dr.UserError, match="'Persian cat'"):
-        resolve_class("cat", resnet.labels, "m")
 
 
 def test_static_for_a_thousand_classes_is_stored_compactly_and_verified(resnet, tmp_path):

@@ -1,4 +1,4 @@
-"""From what a user calls a class to its id."""
+"""Find the class that a user means by a name, a synonym or a number."""
 
 from collections import defaultdict
 from difflib import get_close_matches
@@ -9,57 +9,70 @@ from duckrabbit.core.errors import UserError, suggest
 from duckrabbit.core.labels import Labels
 from duckrabbit.models.base.imagenet import synonyms
 
+# A message lists all classes if there are at most this many.
 _MOST_LISTED = 16
 
 
 def resolve_class(text: str, labels: Labels, owner: str) -> str:
-    """Return the id that `text` means: an id, a name, a WordNet synonym, or an output's index.
+    """Return the id of the class that `text` means. Case, hyphens and underscores do not matter.
 
-    Case, hyphens and underscores do not matter.
+    `text` is tried as an id, a name, a WordNet synonym and an output index, in this order. `owner`
+    is what messages call the model or the set that has these `labels`.
     """
-    found = _named(text, labels) or _index(labels, True).get(_fold(text), [])
-    if len(found) > 1:
-        names = dict(zip(labels.ids, labels.names, strict=True))
-        choices = ", ".join(f"{id_} for '{names[id_]}'" for id_ in found)
+    matches = _ids_by_id_or_name(text, labels)
+    matches = matches or _ids_by_spelling(labels, with_synonyms=True).get(_simplify(text), [])
+    if len(matches) > 1:
+        name_of = dict(zip(labels.ids, labels.names, strict=True))
+        choices = ", ".join(f"{id_} for '{name_of[id_]}'" for id_ in matches)
         raise UserError(f"{owner} has several classes named '{text}'. Give one id: {choices}.")
-    if found:
-        return found[0]
-    numbered = any(id_.isdecimal() for id_ in labels.ids)
-    if text.isdecimal() and not numbered and int(text) < len(labels):
+    if matches:
+        return matches[0]
+    # If some ids are numbers, reading another number as an index would be a guess.
+    has_numeric_ids = any(id_.isdecimal() for id_ in labels.ids)
+    if text.isdecimal() and not has_numeric_ids and int(text) < len(labels):
         return labels.ids[int(text)]
     raise UserError(f"{owner} has no class '{text}'. {_suggestions(text, labels)}")
 
 
 def label_of_folder(name: str, labels: Labels) -> str:
-    """Return the one class that the folder of `cat/1.jpg` is named after, or else empty text."""
-    found = _named(PurePosixPath(name).parent.name, labels)
-    return found[0] if len(found) == 1 else ""
+    """Return the class that the folder in a path such as `cat/1.jpg` is named after.
+
+    The result is empty text unless exactly one class has that id or name.
+    """
+    matches = _ids_by_id_or_name(PurePosixPath(name).parent.name, labels)
+    return matches[0] if len(matches) == 1 else ""
 
 
-def _named(text: str, labels: Labels) -> list[str]:
-    return [text] if text in labels.ids else _index(labels, False).get(_fold(text), [])
+def _ids_by_id_or_name(text: str, labels: Labels) -> list[str]:
+    if text in labels.ids:
+        return [text]
+    return _ids_by_spelling(labels, with_synonyms=False).get(_simplify(text), [])
 
 
 def _suggestions(text: str, labels: Labels) -> str:
+    """Offer the classes whose names contain `text` as a word, or are spelt nearly like it."""
     if len(labels) <= _MOST_LISTED:
         return suggest(text, labels.names)
-    known = _index(labels, True)
-    close = [word for word in _index(labels, False) if _fold(text) in word.split()]
-    close += get_close_matches(_fold(text), known, 3, 0.75)
-    names = dict(zip(labels.ids, labels.names, strict=True))
-    offered = list(dict.fromkeys(f"'{names[id_]}'" for word in close for id_ in known[word]))
-    guess = f"Did you mean {' or '.join(offered[:5])}? " if offered else ""
-    return f"{guess}`duckrabbit labels MODEL` lists all {len(labels):,} classes."
+    word, ids_of = _simplify(text), _ids_by_spelling(labels, with_synonyms=True)
+    close = [name for name in _ids_by_spelling(labels, with_synonyms=False) if word in name.split()]
+    close += get_close_matches(word, ids_of, n=3, cutoff=0.75)
+    name_of = dict(zip(labels.ids, labels.names, strict=True))
+    offered = list(dict.fromkeys(f"'{name_of[id_]}'" for name in close for id_ in ids_of[name]))
+    hint = f"Did you mean {' or '.join(offered[:5])}? " if offered else ""
+    return f"{hint}`duckrabbit labels MODEL` lists all {len(labels):,} classes."
 
 
 @lru_cache(16)
-def _index(labels: Labels, with_synonyms: bool) -> dict[str, list[str]]:
-    found = defaultdict(list)
+def _ids_by_spelling(labels: Labels, *, with_synonyms: bool) -> dict[str, list[str]]:
+    """Map each simplified name to the ids of all the classes that have it."""
+    ids_of = defaultdict(list)
     for id_, name in zip(labels.ids, labels.names, strict=True):
-        for word in dict.fromkeys(map(_fold, [name, *(synonyms(id_) if with_synonyms else ())])):
-            found[word].append(id_)
-    return dict(found)
+        names = [name, *synonyms(id_)] if with_synonyms else [name]
+        for spelling in dict.fromkeys(map(_simplify, names)):
+            ids_of[spelling].append(id_)
+    return dict(ids_of)
 
 
-def _fold(name: str) -> str:
+def _simplify(name: str) -> str:
+    """Return a name in lower case, with single spaces in place of hyphens and underscores."""
     return " ".join(name.casefold().replace("_", " ").replace("-", " ").split())

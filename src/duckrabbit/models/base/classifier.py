@@ -7,6 +7,7 @@ Throughout the package, *images* are 8-bit arrays as they are stored, (n, height
 
 import math
 from collections.abc import Iterable, Sequence
+from typing import cast
 
 import numpy as np
 import torch
@@ -17,7 +18,7 @@ from torch import Tensor, nn
 from duckrabbit.core.errors import UserError
 from duckrabbit.core.interrupt import raise_if_cancelled
 from duckrabbit.core.labels import Labels
-from duckrabbit.models.base.device import ShrinkingBatch, full_precision
+from duckrabbit.models.base.device import ShrinkingBatch, full_precision, is_out_of_memory
 from duckrabbit.models.base.user_images import as_uniform_batches
 from duckrabbit.stimuli.arrays import ImageBatch, Pixels, batch_as_array
 from duckrabbit.stimuli.convert import Framing
@@ -88,6 +89,7 @@ class Classifier(nn.Module):
         self.name = name
         self.framing = framing or Framing()
         self.source: str | None = None
+        self._needs_contiguous_input = False
         images_that_fit = _VALUES_PER_BATCH // max(1, math.prod(shape))
         self.batch = ShrinkingBatch(max(1, min(256, images_that_fit)))
         for key, values in (("mean", mean), ("std", std)):
@@ -113,8 +115,23 @@ class Classifier(nn.Module):
             )
         if pixels.shape[1:] != self.shape:
             pixels = resized(pixels, self.shape)
-        logits: Tensor = self.network((pixels - self.mean) / self.std)
-        return logits
+        return self._run_network((pixels - self.mean) / self.std)
+
+    def _run_network(self, inputs: Tensor) -> Tensor:
+        """Run the network on inputs as they lie in memory or, if it cannot take that, on a copy.
+
+        Colour images lie in memory with their channels last, and a CPU convolves them faster that
+        way. But a network that flattens with `view` fails unless its input is contiguous.
+        """
+        if not (self._needs_contiguous_input or inputs.is_contiguous()):
+            try:
+                return cast(Tensor, self.network(inputs))
+            except RuntimeError as error:
+                if is_out_of_memory(error):
+                    raise
+                # An error that has another cause is raised again by the call below.
+                self._needs_contiguous_input = True
+        return cast(Tensor, self.network(inputs.contiguous()))
 
     @torch.no_grad()
     def probabilities(self, images: "ImageBatch | Image.Image") -> NDArray[np.float64]:
@@ -197,9 +214,7 @@ def _channels_first(images: Pixels) -> Tensor:
     """Do the work of `to_pixels`, for images whose range and layout have been checked."""
     # torch cannot read an array that runs backwards, as `images[..., ::-1]` does.
     values = torch.tensor(np.ascontiguousarray(images))
+    values = values[:, None] if values.ndim == 3 else values.permute(0, 3, 1, 2)
     pixels = values / 255 if values.dtype == torch.uint8 else values
-    if pixels.ndim == 3:
-        return pixels[:, None]
-    if pixels.shape[3] == 4:  # Transparent parts become black, as in `import_images`.
-        pixels = pixels[..., :3] * pixels[..., 3:]
-    return pixels.permute(0, 3, 1, 2)
+    # With an alpha channel, transparent parts become black, as in `import_images`.
+    return pixels[:, :3] * pixels[:, 3:] if pixels.shape[1] == 4 else pixels

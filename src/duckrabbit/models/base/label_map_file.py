@@ -1,4 +1,4 @@
-"""Label maps on disk: YAML or JSON with `rule` and `groups`, or a table of `group` and `class`."""
+"""Read a label map: YAML or JSON with `rule` and `groups`, or a table of `group` and `class`."""
 
 from collections import defaultdict
 from pathlib import Path
@@ -12,11 +12,11 @@ from duckrabbit.core.io.encoding import read_text
 from duckrabbit.models.base.label_map import LabelMap
 
 BUILT_IN = Path(__file__).parent / "label_maps"
-_FORM = "Write `rule: mean`, then `groups:` with lines such as `cat: [tabby, tiger cat]`."
+_HOW_TO_WRITE = "Write `rule: mean`, then `groups:` with lines such as `cat: [tabby, tiger cat]`."
 
 
-class _Loader(yaml.BaseLoader):
-    """Keeps every value as text, so that `no` and `007` stay themselves, and refuses repeats."""
+class _TextOnlyLoader(yaml.BaseLoader):
+    """Reads values as text, so `no` is not False and `007` is not 7. Refuses repeated keys."""
 
     def construct_mapping(self, node: Any, deep: bool = False) -> Any:
         seen = set()
@@ -28,7 +28,7 @@ class _Loader(yaml.BaseLoader):
 
 
 def read_label_map(given: str | Path | LabelMap) -> LabelMap:
-    """Read a built-in map by its name, or a file."""
+    """Read a built-in map by its name, or a map from a file. A `LabelMap` is returned as it is."""
     if isinstance(given, LabelMap):
         return given
     built_in = {path.stem: path for path in sorted(BUILT_IN.glob("*.yaml"))}
@@ -40,11 +40,11 @@ def read_label_map(given: str | Path | LabelMap) -> LabelMap:
         )
     name = str(given) if str(given) in built_in else path.name
     if path.suffix.lower() in (".csv", ".tsv", ".txt"):
-        return LabelMap(name, "mean", _from_table(path))
-    return LabelMap(name, *_from_document(path))
+        return LabelMap(name, "mean", _read_table(path))
+    return LabelMap(name, *_read_yaml_or_json(path))
 
 
-def _from_table(path: Path) -> dict[str, list[str]]:
+def _read_table(path: Path) -> dict[str, list[str]]:
     table, groups = read_text_table(path, required=("group", "class")), defaultdict(list)
     for row, group, member in zip(table.index, table["group"], table["class"], strict=True):
         if not group or not member:
@@ -53,23 +53,26 @@ def _from_table(path: Path) -> dict[str, list[str]]:
     return dict(groups)
 
 
-def _from_document(path: Path) -> tuple[str, dict[str, list[str]]]:
+def _read_yaml_or_json(path: Path) -> tuple[str, dict[str, list[str]]]:
+    """Return the rule and the groups. JSON is a subset of YAML, except that it allows tabs."""
     try:
-        document = yaml.load(read_text(path).expandtabs(2), _Loader)
+        document = yaml.load(read_text(path).expandtabs(2), _TextOnlyLoader)
     except yaml.YAMLError as error:
         mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", error)
         where = f", line {mark.line + 1}" if mark else ""
-        raise UserError(f"{path}{where}: {problem}. {_FORM}") from None
+        raise UserError(f"{path}{where}: {problem}. {_HOW_TO_WRITE}") from None
     if not isinstance(document, dict) or not isinstance(document.get("groups"), dict):
-        raise UserError(f"{path} has no `groups`. {_FORM}")
-    for key in document.keys() - {"rule", "groups", "format_version"}:
-        raise UserError(f"{path} has the unknown key '{key}'. {_FORM}")
+        raise UserError(f"{path} has no `groups`. {_HOW_TO_WRITE}")
+    if unknown := sorted(document.keys() - {"rule", "groups", "format_version"}):
+        raise UserError(f"{path} has the unknown key '{unknown[0]}'. {_HOW_TO_WRITE}")
     if document.get("format_version", "1") != "1":
         raise UserError(f"{path} has a format_version other than 1. Upgrade duckrabbit to open it.")
     groups = {}
     for group, members in document["groups"].items():
-        listed = members if isinstance(members, list) else [members]
-        if not all(isinstance(member, str) and member for member in listed):
-            raise UserError(f"{path}: the group '{group}' is not a list of classes. {_FORM}")
-        groups[group] = listed
+        classes = members if isinstance(members, list) else [members]
+        if not all(isinstance(member, str) and member for member in classes):
+            raise UserError(
+                f"{path}: the group '{group}' is not a list of classes. {_HOW_TO_WRITE}"
+            )
+        groups[group] = classes
     return str(document.get("rule", "mean")), groups

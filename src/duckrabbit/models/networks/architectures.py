@@ -1,4 +1,9 @@
-"""Small classifier networks, by name. Each builder takes an image shape and a class count."""
+"""The small classifier networks that duckrabbit can train, and `build_network`, which builds one.
+
+Each builder takes the images' (channels, height, width) and the number of classes. `widths` are
+the numbers of channels or units in successive layers. A model's card stores the builder's name and
+its keyword arguments, and the layers' names are keys in the stored weights, so none may change.
+"""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -21,7 +26,7 @@ def logistic(shape: Shape, classes: int) -> nn.Module:
 
 def mlp(shape: Shape, classes: int, widths: Sequence[int] = (256, 128)) -> nn.Module:
     """A fully connected network."""
-    return _with_head([], shape, widths, classes)
+    return _with_dense_layers([], shape, widths, classes)
 
 
 def lenet(shape: Shape, classes: int) -> nn.Module:
@@ -30,31 +35,30 @@ def lenet(shape: Shape, classes: int) -> nn.Module:
         nn.Conv2d(shape[0], 6, 5, padding=2), nn.ReLU(), nn.MaxPool2d(2),
         nn.Conv2d(6, 16, 5), nn.ReLU(), nn.MaxPool2d(2),
     ]  # fmt: skip
-    return _with_head(layers, shape, (120, 84), classes)
+    return _with_dense_layers(layers, shape, (120, 84), classes)
 
 
 def vgg(
     shape: Shape, classes: int, widths: Sequence[int] = (8, 16, 32), hidden: int = 64
 ) -> nn.Module:
-    """Stages of two 3×3 convolutions and a pooling. BAM's widths are 64, 128 and 256."""
+    """A VGG: stages of two 3×3 convolutions and a pooling. BAM's widths are 64, 128 and 256."""
     layers: list[nn.Module] = []
-    for before, after in pairwise([shape[0], *widths]):
+    for inputs, outputs in pairwise([shape[0], *widths]):
         layers += [
-            nn.Conv2d(before, after, 3, padding=1), nn.ReLU(),
-            nn.Conv2d(after, after, 3, padding=1), nn.ReLU(), nn.MaxPool2d(2),
+            nn.Conv2d(inputs, outputs, 3, padding=1), nn.ReLU(),
+            nn.Conv2d(outputs, outputs, 3, padding=1), nn.ReLU(), nn.MaxPool2d(2),
         ]  # fmt: skip
-    return _with_head(layers, shape, (hidden,), classes)
+    return _with_dense_layers(layers, shape, (hidden,), classes)
 
 
 def cornet(shape: Shape, classes: int, widths: Sequence[int] = (16, 32, 64, 96)) -> nn.Module:
-    """CORnet-Z: areas V1, V2, V4 and IT, each one convolution and a pooling; a linear read-out."""
+    """CORnet-Z: a convolution and a pooling for each of V1, V2, V4 and IT, and a linear layer."""
     layers: list[nn.Module] = []
-    for area, (before, after) in enumerate(pairwise([shape[0], *widths])):
+    for area, (inputs, outputs) in enumerate(pairwise([shape[0], *widths])):
         kernel, stride = (7, 2) if area == 0 else (3, 1)
-        layers += [
-            nn.Conv2d(before, after, kernel, stride, kernel // 2), nn.ReLU(), nn.MaxPool2d(3, 2, 1)
-        ]  # fmt: skip
-    return _with_head([*layers, nn.AdaptiveAvgPool2d(1)], shape, (), classes)
+        convolution = nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2)
+        layers += [convolution, nn.ReLU(), nn.MaxPool2d(3, 2, 1)]
+    return _with_dense_layers([*layers, nn.AdaptiveAvgPool2d(1)], shape, (), classes)
 
 
 def convnet(
@@ -64,50 +68,53 @@ def convnet(
     kernel: int = 3,
     hidden: Sequence[int] = (),
 ) -> nn.Module:
-    """Stages of one convolution and a pooling."""
+    """A plain convolutional network: stages of one convolution and a pooling."""
     layers: list[nn.Module] = []
-    for before, after in pairwise([shape[0], *widths]):
-        # Pooling before the ReLU gives the same numbers for a quarter of its work.
-        layers += [nn.Conv2d(before, after, kernel, 1, kernel // 2), nn.MaxPool2d(2), nn.ReLU()]
-    return _with_head(layers, shape, hidden, classes)
+    for inputs, outputs in pairwise([shape[0], *widths]):
+        # Pooling first gives the same result, and leaves the ReLU a quarter of the work.
+        layers += [nn.Conv2d(inputs, outputs, kernel, 1, kernel // 2), nn.MaxPool2d(2), nn.ReLU()]
+    return _with_dense_layers(layers, shape, hidden, classes)
 
 
 def strided(
     shape: Shape, classes: int, widths: Sequence[int] = (16, 32), hidden: int = 64
 ) -> nn.Module:
-    """Strided convolutions and smooth units: a cheap gradient, for the inner loop of guidance."""
+    """Strided convolutions with SiLU units. Its gradient is cheap, which suits guidance."""
     layers: list[nn.Module] = []
-    for before, after in pairwise([shape[0], *widths]):
-        layers += [nn.Conv2d(before, after, 4, 2, 1), nn.SiLU()]
-    return _with_head(layers, shape, (hidden,), classes, nn.SiLU)
+    for inputs, outputs in pairwise([shape[0], *widths]):
+        layers += [nn.Conv2d(inputs, outputs, 4, 2, 1), nn.SiLU()]
+    return _with_dense_layers(layers, shape, (hidden,), classes, nn.SiLU)
 
 
-class _Residual(nn.Module):
+class _ResidualBlock(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.branch = nn.Sequential(*_normalised(width, width), *_normalised(width, width))
+        self.branch = nn.Sequential(*_conv_block(width, width), *_conv_block(width, width))
 
     def forward(self, maps: Tensor) -> Tensor:
-        more: Tensor = self.branch(maps)
-        return maps + more
+        residual: Tensor = self.branch(maps)
+        return maps + residual
 
 
 def resnet(shape: Shape, classes: int, widths: Sequence[int] = (16, 32, 64)) -> nn.Module:
-    """A small residual network for images of any size. A large one is first halved a few times."""
-    layers, width, side = _normalised(shape[0], widths[0], max(shape[1:]) > 48), widths[0], 96
-    while max(shape[1:]) > side:
-        layers, side = [*layers, *_normalised(width, width, halve=True)], 2 * side
-    for before, width in pairwise(widths):
-        layers += [*_normalised(before, width, halve=True), _Residual(width)]
+    """A small residual network. Its first layers halve an image until it is at most 48 pixels."""
+    width, side = widths[0], max(shape[1:])
+    layers = _conv_block(shape[0], width, halve=side > 48)
+    while (side := math.ceil(side / 2)) > 48:
+        layers += _conv_block(width, width, halve=True)
+    for inputs, width in pairwise(widths):
+        layers += [*_conv_block(inputs, width, halve=True), _ResidualBlock(width)]
     return nn.Sequential(*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(width, classes))
 
 
-def _normalised(before: int, after: int, halve: bool = False) -> list[nn.Module]:
-    return [nn.Conv2d(before, after, 3, 1 + halve, 1, bias=False), nn.BatchNorm2d(after), nn.SiLU()]
+def _conv_block(inputs: int, outputs: int, halve: bool = False) -> list[nn.Module]:
+    """A 3×3 convolution, batch normalisation and a SiLU. It may `halve` the maps' sides."""
+    convolution = nn.Conv2d(inputs, outputs, 3, stride=2 if halve else 1, padding=1, bias=False)
+    return [convolution, nn.BatchNorm2d(outputs), nn.SiLU()]
 
 
-class Headed(nn.Module):
-    """A timm network without its own head, which sees images at `side` pixels, and a linear one."""
+class LinearProbe(nn.Module):
+    """A linear layer on the features of a timm `backbone`, which sees images at `side` pixels."""
 
     def __init__(
         self, shape: Shape, classes: int, backbone: str, side: int, pretrained: bool = False
@@ -115,17 +122,18 @@ class Headed(nn.Module):
         import timm
 
         super().__init__()
-        about: Any = timm.get_pretrained_cfg(backbone)
-        sized: dict[str, Any] = {"img_size": side} if about.fixed_input_size else {}
-        self.seen = (3, side, side)
-        self.backbone = timm.create_model(backbone, pretrained, num_classes=0, **sized).eval()
+        config: Any = timm.get_pretrained_cfg(backbone)
+        size_option: dict[str, Any] = {"img_size": side} if config.fixed_input_size else {}
+        self.backbone_shape = (3, side, side)
+        self.backbone = timm.create_model(backbone, pretrained, num_classes=0, **size_option).eval()
         with torch.no_grad():
-            self.head = nn.Linear(self.features(torch.zeros(1, *self.seen)).shape[1], classes)
+            feature_count = self.features(torch.zeros(1, *self.backbone_shape)).shape[1]
+        self.head = nn.Linear(feature_count, classes)
 
     def features(self, pixels: Tensor) -> Tensor:
-        """Return what the head reads, (n, features), of normalised pixels."""
-        found: Tensor = self.backbone(resized(pixels, self.seen))
-        return found
+        """Return the backbone's output for normalised pixels, (n, features)."""
+        features: Tensor = self.backbone(resized(pixels, self.backbone_shape))
+        return features
 
     def forward(self, pixels: Tensor) -> Tensor:
         logits: Tensor = self.head(self.features(pixels))
@@ -133,7 +141,7 @@ class Headed(nn.Module):
 
 
 class VisionTransformer(nn.Module):
-    """A ViT that reads its answer from a class token."""
+    """A vision transformer (ViT) over square patches, which classifies from a class token."""
 
     def __init__(
         self, shape: Shape, classes: int, patch: int = 7, width: int = 64, depth: int = 3
@@ -154,14 +162,14 @@ class VisionTransformer(nn.Module):
 
     def forward(self, pixels: Tensor) -> Tensor:
         tokens = self.embed(pixels).flatten(2).transpose(1, 2)
-        # The class token is the empty first place, which its position vector fills.
+        # A row of zeros is put first. Its position embedding serves as the class token.
         tokens = nn.functional.pad(tokens, (0, 0, 1, 0)) + self.positions
         logits: Tensor = self.head(self.blocks(tokens)[:, 0])
         return logits
 
 
 def ensemble(shape: Shape, classes: int, members: Sequence[Mapping[str, Any]]) -> nn.Module:
-    """Several of the other architectures, voting."""
+    """An ensemble that averages the probabilities of networks of the other architectures."""
     return Ensemble(build_network(member, shape, classes) for member in members)
 
 
@@ -175,31 +183,32 @@ ARCHITECTURES: dict[str, Callable[..., nn.Module]] = {
     "strided": strided,
     "vit": VisionTransformer,
     "resnet": resnet,
-    "timm": Headed,
+    "timm": LinearProbe,
     "ensemble": ensemble,
     "chorus": DistilledEnsemble,
 }
 
 
 def build_network(architecture: Mapping[str, Any], shape: Shape, classes: int) -> nn.Module:
-    """Build `{"name": ..., **options}` with fresh weights."""
+    """Build a network with random weights from `{"name": ..., **options}`, as a card states it."""
     options = dict(architecture)
     return ARCHITECTURES[options.pop("name")](shape, classes, **options)
 
 
-def _with_head(
+def _with_dense_layers(
     layers: Sequence[nn.Module],
     shape: Shape,
     hidden: Sequence[int],
     classes: int,
-    unit: type[nn.Module] = nn.ReLU,
+    activation: type[nn.Module] = nn.ReLU,
 ) -> nn.Module:
+    """Append fully connected layers to `layers`: the `hidden` ones, and one for the logits."""
     network = nn.Sequential(*layers, nn.Flatten())
     for layer in network:
         if isinstance(layer, nn.Conv2d):
-            # torch's default scale lets the signal fade in a narrow stack without normalisation.
+            # With torch's default weights, the signal fades in a narrow, unnormalised network.
             nn.init.kaiming_normal_(layer.weight)
     widths = [math.prod(network(torch.zeros(1, *shape)).shape), *hidden]
-    for before, after in pairwise(widths):
-        network.extend([nn.Linear(before, after), unit()])
+    for inputs, outputs in pairwise(widths):
+        network.extend([nn.Linear(inputs, outputs), activation()])
     return network.append(nn.Linear(widths[-1], classes))

@@ -1,74 +1,43 @@
-"""A classifier of the user's images, from their folders' names or from people's ratings."""
+"""`train_classifier`: train a classifier of the user's own categories."""
 
-from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 
-from duckrabbit.core.errors import UserError, require_positive, suggest
+from duckrabbit.core.errors import UserError, suggest
 from duckrabbit.core.io.files import new_folder, require_free_folder
+from duckrabbit.core.io.temporary import output_path
 from duckrabbit.core.progress import Progress, silent
-from duckrabbit.models.base.classifier import Classifier
 from duckrabbit.models.base.device import choose_device
-from duckrabbit.models.io.folder import round_to_stored, save_model
-from duckrabbit.models.io.pretrained import explain_download_errors
-from duckrabbit.models.networks.architectures import Headed, build_network
-from duckrabbit.models.training.fit_classifier import Schedule, fit_classifier
-from duckrabbit.models.training.holdout import class_figures, hold_out, unseen
-from duckrabbit.models.training.image_folders import list_labelled, read_images, training_shape
-from duckrabbit.models.training.linear_probe import backbone_facts, fit_head
-from duckrabbit.models.training.optim import as_batch, epochs_for
-from duckrabbit.models.training.run import digest, training_run
+from duckrabbit.models.io.folder import save_model
+from duckrabbit.models.training.fit.network_choice import NetworkChoice, fit_network
+from duckrabbit.models.training.holdout import class_figures, hold_out, image_counts, without_copies
+from duckrabbit.models.training.image_folders import (
+    ClassListing,
+    list_classes,
+    read_images,
+    recorded_folder,
+    training_shape,
+)
+from duckrabbit.models.training.result import TrainingResult
+from duckrabbit.models.training.run import data_hash, training_run
 from duckrabbit.stimuli.convert import Size
+from duckrabbit.stimuli.image_source import ImageSource
 from duckrabbit.stimuli.images import Images
-
-FROM_SCRATCH = ("resnet", "vgg", "cornet", "lenet", "convnet", "strided", "vit", "mlp", "logistic")
-LONGEST_SIDE, EPOCHS, FEWEST_STEPS, BATCH = 64, 30, 500, 64
-
-
-@dataclass(frozen=True)
-class Network:
-    """What to train: an `architecture` from scratch, or a head on a `backbone`."""
-
-    architecture: str | None = None
-    backbone: str | None = None
-    backbone_size: int | None = None
-    effort: float = 1.0
-    mirror: bool = False
-
-    def __post_init__(self) -> None:
-        require_positive("effort", self.effort)
-        if self.backbone and (self.architecture or self.effort != 1 or self.mirror):
-            raise UserError(
-                "--architecture, --effort and --mirror are for training from scratch. "
-                "Leave them out, or leave out --backbone."
-            )
-        if self.backbone_size is not None and (not self.backbone or self.backbone_size < 32):
-            raise UserError("--backbone-size goes with --backbone, and is 32 or more.")
-        if self.architecture not in (None, *FROM_SCRATCH):
-            choices = suggest(str(self.architecture), FROM_SCRATCH)
-            raise UserError(f"There is no architecture '{self.architecture}'. {choices}")
-
-    def longest_side(self) -> int:
-        """Return the side to which larger images are shrunk, unless a size is given."""
-        if self.backbone is None:
-            return LONGEST_SIDE
-        return self.backbone_size or backbone_facts(self.backbone)[1]
 
 
 def train_classifier(
-    images: str | Path,
-    out: str | Path,
+    images: ImageSource,
+    out: str | Path | None = None,
     *,
     architecture: str | None = None,
     backbone: str | None = None,
     backbone_size: int | None = None,
     size: Size = None,
-    test: str | Path | None = None,
+    test: "ImageSource | None" = None,
     test_share: float = 0.2,
     mirror: bool = False,
     effort: float = 1.0,
@@ -76,112 +45,143 @@ def train_classifier(
     device: str = "auto",
     resume: str | Path | None = None,
     progress: Progress = silent,
-) -> dict[str, float]:
-    """Train a classifier of `images/CLASS/...` into `out`, and return its held-out figures.
+) -> TrainingResult:
+    """Train a small network from scratch, or a linear probe on a pretrained backbone.
 
-    It is a small network from scratch, or a head on a `backbone` such as timm/resnet18.a1_in1k.
-    It is tested on the folder `test`, or else on a `test_share` of each class; nothing is
-    fitted to those images or chosen by them. A stopped run goes on if it is called again.
+    The model is tested on held-out images. Nothing is fitted to these or chosen by them, and
+    near-copies of training images do not count. If a run is stopped, the same call resumes it.
+
+    Args:
+        images: A folder that holds one folder for each class, or `{label: batch}`, where a batch
+            is an array, a tensor or a list of images.
+        out: The new model's folder. Without it, the model lasts until Python exits, unless you
+            `save` it.
+        architecture: The network to train from scratch: "resnet" (the default), "vgg", "cornet",
+            "lenet", "convnet", "strided", "vit", "mlp" or "logistic".
+        backbone: A timm network such as "timm/resnet18.a1_in1k". It stays frozen, and only a
+            linear layer on its features is fitted.
+        backbone_size: The side in pixels at which the backbone sees an image. By default it is
+            the side that the backbone was trained at.
+        size: The model's image size: a side in pixels, or "WIDTHxHEIGHT". By default it is the
+            images' commonest size, up to 64 pixels or up to the backbone's side.
+        test: Images to test on, in the same forms as `images`. Then none of `images` is held out.
+        test_share: The share of each class that is held out, if there is no `test`.
+        mirror: Whether to train on mirror images too. Use it if flipping keeps an image's class.
+        effort: A factor on the length of training from scratch. 0.1 trains for a tenth as long.
+        seed: The seed of the held-out images, the initial weights and the order of training.
+        device: "auto", "cpu", "cuda", "cuda:N" or "mps".
+        resume: The folder for checkpoints. By default it is `out` with ".resume" added.
+        progress: A function that is called with a task's name, the units done and the total.
+
+    Returns:
+        A dict of figures on the held-out images, which also has the `model` and its `folder`:
+        "accuracy", with its exact 95% interval from "accuracy_low" to "accuracy_high";
+        "baseline_accuracy", that of always answering with the commonest class;
+        "balanced_accuracy", the mean over the classes; "nll", in nats per image; "images", the
+        number tested; and "copies_left_out".
+
+    Example:
+        >>> import numpy as np
+        >>> import duckrabbit as dr
+        >>> noise = np.random.default_rng(0).random((2, 20, 8, 8, 3)) / 2
+        >>> images = {"red": noise[0] + [0.5, 0, 0], "blue": noise[1] + [0, 0, 0.5]}
+        >>> trained = dr.train_classifier(images, architecture="mlp", effort=0.05)
+        >>> trained["accuracy"], trained["images"]
+        (1.0, 8)
+        >>> trained.model.probabilities(images["red"]).shape
+        (20, 2)
     """
-    network = Network(architecture, backbone, backbone_size, effort, mirror)
-    folder, out, where = Path(images), Path(out), choose_device(device)
+    choice = NetworkChoice(architecture, backbone, backbone_size, effort, mirror)
+    out, chosen_device = output_path(out, "classifier"), choose_device(device)
     require_free_folder(out)
-    paths, names = list_labelled(folder)
-    labels = _classes(folder, names)
-    held = hold_out(names, test_share, seed)
-    if test is not None:
-        more, theirs = list_labelled(Path(test))
-        if unknown := sorted(set(theirs) - set(labels)):
-            raise UserError(
-                f"{test} has the class '{unknown[0]}', and {folder} has not. "
-                f"{suggest(unknown[0], labels)}"
-            )
-        held = np.arange(len(paths) + len(more)) >= len(paths)
-        paths, names = [*paths, *more], np.concatenate([names, theirs])
-    pictures = read_images(paths, training_shape(folder, size, network.longest_side()), progress)
-    classes, tested = np.array([labels.index(name) for name in names]), unseen(pictures, held)
-    about = asdict(network) | {"labels": labels, "images": digest(pictures, classes, held)}
-    with training_run(out, about, seed, "classifier", resume) as run:
-        targets = np.eye(len(labels), dtype=np.float32)[classes[~held]]
+    data = _read_data(images, test, test_share, seed, size, choice.longest_side(), progress)
+    training, tested = ~data.held_out, without_copies(data.images, data.held_out)
+
+    settings = asdict(choice) | {
+        "labels": data.labels,
+        "images": data_hash(data.images, data.classes, data.held_out),
+    }
+    with training_run(out, settings, seed, "classifier", resume) as run:
+        one_hot = np.eye(len(data.labels), dtype=np.float32)[data.classes[training]]
         model, card = fit_network(
-            network, labels, pictures[~held], targets, where, progress, run.checkpoints
+            choice,
+            data.labels,
+            data.images[training],
+            one_hot,
+            chosen_device,
+            progress,
+            run.checkpoints,
         )
-        usual = int(np.bincount(classes[~held]).argmax())
-        figures = class_figures(model.probabilities(pictures[tested]), classes[tested], usual)
-        figures |= {"images": int(tested.sum()), "copies_left_out": int((held & ~tested).sum())}
+        commonest = int(np.bincount(data.classes[training]).argmax())
+        probs = model.probabilities(data.images[tested])
+        figures = class_figures(probs, data.classes[tested], commonest)
+        figures |= image_counts(data.held_out, tested)
         card["test"] = figures
         card["training"] = {
-            "folder": folder.as_posix(),
-            "test_folder": test and Path(test).as_posix(),
-            "images": int((~held).sum()),
+            "folder": recorded_folder(images),
+            "test_folder": None if test is None else recorded_folder(test),
+            "images": int(training.sum()),
             "seed": seed,
-            **run.facts(where),
+            **run.record(chosen_device),
         }
         with new_folder(out) as scratch:
-            save_model(scratch, model.cpu(), card)
-            listed = "".join(f"{paths[row].as_posix()}\n" for row in np.flatnonzero(tested))
+            save_model(scratch, model, card)
+            listed = "".join(f"{data.recorded_names[row]}\n" for row in np.flatnonzero(tested))
             (scratch / "held_out.txt").write_text(listed, encoding="utf-8")
-    return figures
+    return TrainingResult(figures, out)
 
 
-def fit_network(
-    network: Network,
-    labels: Sequence[str],
-    images: Images,
-    targets: NDArray[np.floating[Any]],
-    device: torch.device,
+@dataclass(frozen=True)
+class _Data:
+    """The training and test images together. `classes` holds indices into `labels`."""
+
+    labels: list[str]
+    images: Images
+    classes: NDArray[np.intp]
+    held_out: NDArray[np.bool_]
+    recorded_names: list[str]
+
+
+def _read_data(
+    images: ImageSource,
+    test: "ImageSource | None",
+    test_share: float,
+    seed: int,
+    size: Size,
+    longest_side: int,
     progress: Progress,
-    checkpoints: Path,
-) -> tuple[Classifier, dict[str, Any]]:
-    """Fit the network to `targets`, (images, labels). Return it as it is stored, and its card."""
-    pixels, wanted = as_batch(images), torch.tensor(targets, dtype=torch.float32)
-    shape, card = list(pixels.shape[1:]), dict[str, Any](kind="classifier")
-    if network.backbone is not None:
-        name, side, mean, std = backbone_facts(network.backbone)
-        options: dict[str, Any] = {"backbone": name, "side": network.backbone_size or side}
-        with explain_download_errors(network.backbone), torch.random.fork_rng(devices=[]):
-            headed = Headed(shape, len(labels), **options, pretrained=True)
-        round_to_stored(headed)
-        model = Classifier(headed, labels, shape, mean=mean, std=std).to(device).eval()
-        card["architecture"] = {"name": "timm", **options}
-        card["penalty"] = fit_head(model, pixels, wanted, progress, checkpoints)
-    else:
-        some = pixels[:: len(pixels) // 1000 + 1] / 255
-        mean = [round(value, 4) for value in some.mean((0, 2, 3)).tolist()]
-        std = [max(round(value, 4), 0.01) for value in some.std((0, 2, 3)).tolist()]
-        card["architecture"] = {"name": network.architecture or "resnet"}
-        built = _build(card["architecture"], shape, len(labels))
-        model = Classifier(built, labels, shape, mean=mean, std=std).to(device)
-        epochs = network.effort * epochs_for(len(pixels), BATCH, EPOCHS, FEWEST_STEPS)
-        schedule = Schedule(epochs, warp=1.0, edge="border", mirror=network.mirror, batch=BATCH)
-        model.to(memory_format=torch.channels_last)
-        fit_classifier(model, pixels, wanted, schedule, "classifier", progress, checkpoints)
-        card["schedules"] = [asdict(schedule)]
-    round_to_stored(model.network)
-    named = {"ids": list(labels), "names": list(labels)}
-    return model, card | {"shape": shape, "labels": named, "mean": mean, "std": std}
+) -> _Data:
+    """Check the classes and choose the held-out images. Then read the images, which is slow."""
+    with ExitStack() as stack:
+        main = stack.enter_context(list_classes(images, "images"))
+        labels, listings = _distinct_labels(main), [main]
+        held_out = hold_out(main.labels, test_share, seed)
+        if test is not None:
+            extra = stack.enter_context(list_classes(test, "test"))
+            if unknown := sorted(set(extra.labels) - set(labels)):
+                raise UserError(
+                    f"{extra.folder} has the class '{unknown[0]}', but {main.folder} does not. "
+                    f"{suggest(unknown[0], labels)}"
+                )
+            listings.append(extra)
+            held_out = np.repeat([False, True], [len(main.paths), len(extra.paths)])
+        paths = [path for listing in listings for path in listing.paths]
+        all_images = read_images(paths, training_shape(main.folder, size, longest_side), progress)
+    classes = np.array([labels.index(label) for listing in listings for label in listing.labels])
+    names = [name for listing in listings for name in listing.recorded_names]
+    return _Data(labels, all_images, classes, held_out, names)
 
 
-def _build(architecture: dict[str, Any], shape: list[int], classes: int) -> torch.nn.Module:
-    try:
-        return build_network(architecture, shape, classes)
-    except RuntimeError:
+def _distinct_labels(listing: ClassListing) -> list[str]:
+    """Return the distinct labels in the order of the model's outputs, with 2 before 10."""
+    labels, counts = np.unique(listing.labels, return_counts=True)
+    if len(labels) < 2:
         raise UserError(
-            f"{architecture['name']} cannot take images of {shape[2]}×{shape[1]} pixels. "
-            "Give another --size or --architecture."
-        ) from None
-
-
-def _classes(folder: Path, names: NDArray[np.str_]) -> list[str]:
-    found, counts = np.unique(names, return_counts=True)
-    if len(found) < 2:
-        raise UserError(
-            f"{folder} holds one class, '{found[0]}'. Name the folder that holds two or more "
-            "classes' folders."
+            f"{listing.folder} holds one class, '{labels[0]}'. Give two classes or more."
         )
     if counts.min() < 2:
         raise UserError(
-            f"The class '{found[counts.argmin()]}' in {folder} has one image. Add more, or "
-            "remove its folder."
+            f"The class '{labels[counts.argmin()]}' in {listing.folder} has one image. Add more, "
+            "or leave the class out."
         )
-    return sorted(found.tolist(), key=lambda name: name.zfill(9) if name.isdecimal() else name)
+    return sorted(labels.tolist(), key=lambda label: label.zfill(9) if label.isdecimal() else label)

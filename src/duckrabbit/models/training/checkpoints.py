@@ -1,4 +1,4 @@
-"""Steps that go on after a kill from where they were last saved, to the same result."""
+"""Save a training loop from time to time, so that it reaches the same result after a stop."""
 
 import re
 import time
@@ -18,48 +18,51 @@ SECONDS_BETWEEN_SAVES = 20.0
 
 
 class Stateful(Protocol):
-    """A module, or anything else whose state is named tensors."""
+    """A network, an optimiser, or anything else whose state is a dict of tensors."""
 
     def state_dict(self) -> Mapping[str, Tensor]: ...
 
     def load_state_dict(self, state: Mapping[str, Tensor], /) -> Any: ...
 
 
-def saved_steps(
-    folder: Path | None, task: str, total: int, parts: Sequence[Stateful]
+def checkpointed_steps(
+    folder: Path | None, task: str, total: int, objects: Sequence[Stateful]
 ) -> Iterator[int]:
-    """Count to `total`, saving the `parts` and torch's generator in `folder` between steps.
+    """Count like `range(total)`, and between steps save the `objects` and torch's random state.
 
-    If the task was saved before, they are restored, and the count starts where it had got to.
+    If `folder` holds a checkpoint of this `task`, all of them are restored first, and the count
+    starts where it had stopped. Without a folder, nothing is saved.
     """
     if folder is None:
         yield from range(total)
         return
     file = folder / (re.sub(r"\W+", "-", task) + ".safetensors")
-    first, saved = _restore(file, parts) if file.exists() else 0, time.monotonic()
-    for step in range(first, total):
+    first_step = _restore(file, objects) if file.exists() else 0
+    last_save = time.monotonic()
+    for step in range(first_step, total):
         yield step
-        if step + 1 == total or time.monotonic() - saved >= SECONDS_BETWEEN_SAVES:
-            _save(file, step + 1, parts)
-            saved = time.monotonic()
+        if step + 1 == total or time.monotonic() - last_save >= SECONDS_BETWEEN_SAVES:
+            _save(file, step + 1, objects)
+            last_save = time.monotonic()
 
 
-def _save(file: Path, done: int, parts: Sequence[Stateful]) -> None:
-    tensors = {"done": torch.tensor(done), "generator": torch.get_rng_state()}
-    for number, part in enumerate(parts):
-        tensors |= {f"{number}/{k}": v.cpu().contiguous() for k, v in part.state_dict().items()}
+def _save(file: Path, steps_done: int, objects: Sequence[Stateful]) -> None:
+    tensors = {"done": torch.tensor(steps_done), "generator": torch.get_rng_state()}
+    for index, each in enumerate(objects):
+        for key, value in each.state_dict().items():
+            tensors[f"{index}/{key}"] = value.cpu().contiguous()
     with new_file(file, overwrite=True) as scratch:
         scratch.write_bytes(save(tensors))
 
 
-def _restore(file: Path, parts: Sequence[Stateful]) -> int:
+def _restore(file: Path, objects: Sequence[Stateful]) -> int:
+    """Restore the objects and the random state, and return the number of steps done."""
     try:
         tensors = load(file.read_bytes())
-        for number, part in enumerate(parts):
-            own = f"{number}/"
-            part.load_state_dict(
-                {k.removeprefix(own): v for k, v in tensors.items() if k.startswith(own)}
-            )
+        for index, each in enumerate(objects):
+            prefix = f"{index}/"
+            keys = [key for key in tensors if key.startswith(prefix)]
+            each.load_state_dict({key.removeprefix(prefix): tensors[key] for key in keys})
         torch.set_rng_state(tensors["generator"])
         return int(tensors["done"])
     except (SafetensorError, KeyError, RuntimeError) as error:

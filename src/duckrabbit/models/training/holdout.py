@@ -1,4 +1,4 @@
-"""The images that training never sees, and the figures measured on them."""
+"""Choose the images that training never sees, and measure a model on them."""
 
 import math
 
@@ -13,69 +13,91 @@ from duckrabbit.stimuli.measures import nearest_distance
 
 Mask = NDArray[np.bool_]
 Floats = NDArray[np.float64]
-# Of the SD of all pixels: the RMS difference under which one image is a copy of another.
-COPY = 0.1
+# Two images are copies if their RMS difference is under this share of the SD of all pixels.
+_COPY_DISTANCE = 0.1
+# Larger images are subsampled to about this side before they are compared.
+_COMPARED_SIDE = 48
+_BOOTSTRAP_SAMPLES = 1000
 
 
 def hold_out(strata: NDArray[np.generic], share: float, seed: int) -> Mask:
-    """Choose a `share` of each stratum: at least one image, but never all."""
+    """Choose a random `share` of each stratum (such as a class): at least one image, never all."""
     if not 0 < share < 1:
-        raise UserError(f"test_share is between 0 and 1, such as 0.2, but is {share}.")
-    held = np.zeros(len(strata), bool)
+        raise UserError(f"`test_share=` must be between 0 and 1, such as 0.2, but is {share}.")
+    held_out = np.zeros(len(strata), bool)
     for stratum in np.unique(strata):
         rows = stream(seed, "held out", str(stratum)).permutation(np.flatnonzero(strata == stratum))
-        held[rows[: min(max(1, round(share * len(rows))), len(rows) - 1)]] = True
-    return held
+        count = min(max(1, round(share * len(rows))), len(rows) - 1)
+        held_out[rows[:count]] = True
+    return held_out
 
 
-def unseen(images: Images, held: Mask) -> Mask:
-    """Return the held-out images less the copies of training images, which would flatter."""
-    step = math.ceil(max(images.shape[1:3]) / 48)
-    small, fresh = images[:, ::step, ::step], held.copy()
-    spread = float(small[:: math.ceil(len(small) / 1000)].std()) / 255
-    fresh[held] = nearest_distance(small[held], small[~held]) > COPY * spread + 1e-3
-    if not fresh.any():
+def without_copies(images: Images, held_out: Mask) -> Mask:
+    """Drop from `held_out` the copies of training images, which would inflate the accuracy."""
+    stride = math.ceil(max(images.shape[1:3]) / _COMPARED_SIDE)
+    small = images[:, ::stride, ::stride]
+    pixel_sd = float(small[:: math.ceil(len(small) / 1000)].std()) / 255
+    distances = nearest_distance(small[held_out], small[~held_out])
+    tested = held_out.copy()
+    tested[held_out] = distances > _COPY_DISTANCE * pixel_sd + 1e-3
+    if not tested.any():
         raise UserError(
             "Every held-out image is a copy of a training image, so nothing could be measured. "
             "Give more images that differ."
         )
-    return fresh
+    return tested
 
 
-def class_figures(chances: Floats, classes: NDArray[np.intp], usual: int) -> dict[str, float]:
-    """Accuracy with its exact 95% interval, beside that of always giving the `usual` class."""
-    right = chances.argmax(1) == classes
-    low, high = stats.binomtest(int(right.sum()), len(right)).proportion_ci()
+def image_counts(held_out: Mask, tested: Mask) -> dict[str, float]:
+    """Count the held-out images that were tested, and those that were dropped as copies."""
+    return {"images": int(tested.sum()), "copies_left_out": int((held_out & ~tested).sum())}
+
+
+def class_figures(probs: Floats, classes: NDArray[np.intp], commonest: int) -> dict[str, float]:
+    """Measure a classifier's `probs`, (images, labels), against the true `classes`, (images,).
+
+    The accuracy has an exact (Clopper-Pearson) 95% interval. The baseline always answers with the
+    class that was `commonest` in training. The negative log likelihood is in nats per image.
+    """
+    correct = probs.argmax(1) == classes
+    low, high = stats.binomtest(int(correct.sum()), len(correct)).proportion_ci()
     return {
-        "accuracy": float(right.mean()),
+        "accuracy": float(correct.mean()),
         "accuracy_low": float(low),
         "accuracy_high": float(high),
-        "baseline_accuracy": float((classes == usual).mean()),
-        "balanced_accuracy": float(np.mean([right[classes == c].mean() for c in set(classes)])),
-        "nll": float(-np.log(chances[np.arange(len(right)), classes] + 1e-12).mean()),
+        "baseline_accuracy": float((classes == commonest).mean()),
+        "balanced_accuracy": float(np.mean([correct[classes == c].mean() for c in set(classes)])),
+        "nll": float(-np.log(probs[np.arange(len(correct)), classes] + 1e-12).mean()),
     }
 
 
-def rating_figures(yes: Floats, counts: Floats, usual: float, seed: int) -> dict[str, float]:
-    """How well the chances of `yes` foretell single answers, given as (images, no and yes).
+def rating_figures(p_yes: Floats, counts: Floats, base_rate: float, seed: int) -> dict[str, float]:
+    """Measure how well each image's probability of "yes" predicts single answers.
 
-    The baseline gives every image the `usual` share of yes. The interval resamples images.
+    Args:
+        p_yes: The model's probability of "yes", (images,).
+        counts: The numbers of "no" and of "yes" answers, (images, 2).
+        base_rate: The share of "yes" in training. The baseline predicts it for every image.
+        seed: The seed of the accuracy's 95% interval, which is a bootstrap over images.
     """
+    answers = counts.sum(1)
 
-    def right(chance: Floats) -> Floats:
-        return np.where(chance > 0.5, counts[:, 1], counts[:, 0])
+    def correct_answers(probs: Floats) -> Floats:
+        return np.where(probs > 0.5, counts[:, 1], counts[:, 0])
 
-    def nll(chance: Floats) -> float:
-        return float(-(counts * np.log(np.stack([1 - chance, chance], 1) + 1e-12)).sum() / n.sum())
+    def nll(probs: Floats) -> float:
+        log_probs = np.log(np.stack([1 - probs, probs], 1) + 1e-12)
+        return float(-(counts * log_probs).sum() / answers.sum())
 
-    n, constant = counts.sum(1), np.full(len(yes), usual)
-    draws = stream(seed, "ratings interval").integers(len(n), size=(1000, len(n)))
-    low, high = np.quantile(right(yes)[draws].sum(1) / n[draws].sum(1), [0.025, 0.975])
+    correct, baseline = correct_answers(p_yes), np.full(len(p_yes), base_rate)
+    size = (_BOOTSTRAP_SAMPLES, len(answers))
+    resampled = stream(seed, "ratings interval").integers(len(answers), size=size)
+    low, high = np.quantile(correct[resampled].sum(1) / answers[resampled].sum(1), [0.025, 0.975])
     return {
-        "accuracy": float(right(yes).sum() / n.sum()),
+        "accuracy": float(correct.sum() / answers.sum()),
         "accuracy_low": float(low),
         "accuracy_high": float(high),
-        "baseline_accuracy": float(right(constant).sum() / n.sum()),
-        "nll": nll(yes),
-        "baseline_nll": nll(constant),
+        "baseline_accuracy": float(correct_answers(baseline).sum() / answers.sum()),
+        "nll": nll(p_yes),
+        "baseline_nll": nll(baseline),
     }

@@ -1,9 +1,9 @@
-"""A linear head on a frozen timm backbone."""
+"""Fit a linear probe: a softmax regression on the features of a frozen timm backbone."""
 
 import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -14,92 +14,108 @@ from duckrabbit.core.progress import Progress
 from duckrabbit.models.base.classifier import Classifier
 from duckrabbit.models.base.device import ShrinkingBatch
 from duckrabbit.models.io.pretrained import require_in_timm
-from duckrabbit.models.networks.architectures import Headed
-from duckrabbit.models.training.checkpoints import saved_steps
-from duckrabbit.models.training.optim import device_of, fetch
+from duckrabbit.models.networks.architectures import LinearProbe
+from duckrabbit.models.training.checkpoints import checkpointed_steps
+from duckrabbit.models.training.optim import device_of, pixels_on
 
-PENALTIES = (1.0, 0.1, 0.01, 0.001, 0.0001)
-_AT_ONCE = 16
+_RIDGE_PENALTIES = (1.0, 0.1, 0.01, 0.001, 0.0001)
+_BATCH_SIZE = 16
 
 
-def backbone_facts(backbone: str) -> tuple[str, int, Sequence[float], Sequence[float]]:
-    """Return timm's name of `timm/NAME`, and the side, mean and SD of the images that it takes."""
+class BackboneConfig(NamedTuple):
+    """A backbone's name in timm, and the side and normalisation of the images that it takes."""
+
+    name: str
+    side: int
+    mean: Sequence[float]
+    std: Sequence[float]
+
+
+def backbone_config(backbone: str) -> BackboneConfig:
+    """Look up `timm/NAME`, without downloading its weights."""
     if not backbone.startswith("timm/"):
-        raise UserError(f"'{backbone}' is no backbone. Write timm/NAME: timm/resnet18.a1_in1k.")
+        raise UserError(
+            f"'{backbone}' is not a backbone. Write timm/NAME, such as timm/resnet18.a1_in1k."
+        )
     import timm
 
     require_in_timm(name := backbone.removeprefix("timm/"))
-    about: Any = timm.get_pretrained_cfg(name)
-    return name, about.input_size[1], about.mean, about.std
-
-
-class _Features:
-    """The backbone's output for each image, which is the slow part and so is saved."""
-
-    def __init__(self, count: int, width: int) -> None:
-        self.rows = torch.zeros(count, width)
-
-    def state_dict(self) -> dict[str, Tensor]:
-        return {"rows": self.rows}
-
-    def load_state_dict(self, state: Mapping[str, Tensor]) -> None:
-        self.rows.copy_(state["rows"])
+    config: Any = timm.get_pretrained_cfg(name)
+    return BackboneConfig(name, config.input_size[1], config.mean, config.std)
 
 
 def fit_head(
-    model: Classifier, pixels: Tensor, targets: Tensor, progress: Progress, checkpoints: Path
+    model: Classifier, images: Tensor, targets: Tensor, progress: Progress, checkpoints: Path
 ) -> float:
-    """Fit a `Headed` model's head to `targets` by ridge regression; return the penalty."""
-    network, device, batch = model.network, device_of(model), ShrinkingBatch(_AT_ONCE)
-    assert isinstance(network, Headed)
+    """Fit the head of a `LinearProbe` to `targets`, (images, labels). Return the ridge penalty."""
+    network, device, batch = model.network, device_of(model), ShrinkingBatch(_BATCH_SIZE)
+    assert isinstance(network, LinearProbe)
 
     @torch.no_grad()
-    def features_of(part: Tensor) -> Tensor:
-        return network.features((fetch(part, device) - model.mean) / model.std).cpu()
+    def extract(part: Tensor) -> Tensor:
+        return network.features((pixels_on(device, part) - model.mean) / model.std).cpu()
 
-    features, steps = _Features(len(pixels), network.head.in_features), len(pixels) / _AT_ONCE
-    for step in saved_steps(checkpoints, "features", math.ceil(steps), [features]):
-        rows = slice(step * _AT_ONCE, (step + 1) * _AT_ONCE)
-        features.rows[rows] = torch.cat(batch.map(features_of, pixels[rows]))
-        progress("features", step + 1, math.ceil(steps))
-    weight, bias, penalty = ridge_head(features.rows, targets)
+    features = _SavedFeatures(len(images), network.head.in_features)
+    steps = math.ceil(len(images) / _BATCH_SIZE)
+    for step in checkpointed_steps(checkpoints, "features", steps, [features]):
+        rows = slice(step * _BATCH_SIZE, (step + 1) * _BATCH_SIZE)
+        features.values[rows] = torch.cat(batch.map(extract, images[rows]))
+        progress("features", step + 1, steps)
+    weight, bias, penalty = ridge_head(features.values, targets)
     network.head.load_state_dict({"weight": weight, "bias": bias})
     return penalty
 
 
 def ridge_head(features: Tensor, targets: Tensor) -> tuple[Tensor, Tensor, float]:
-    """Return the weight and bias of a softmax regression, and its penalty.
+    """Fit a softmax regression with a ridge penalty. Return its weight, its bias and the penalty.
 
-    The penalty is chosen on a fifth of these images, and the head is then fitted to them all.
+    `features` is (images, features), and `targets` is (images, labels). The penalty is chosen on a
+    random fifth of the images, and the regression is then fitted to all of them.
     """
-    centre = features.mean(0)
-    scale = (features - centre).std().clamp_min(1e-6)
-    inputs = (features - centre) / scale
-    order = torch.randperm(len(inputs))
-    check, rest = order[: math.ceil(len(order) / 5)], order[math.ceil(len(order) / 5) :]
+    mean = features.mean(0)
+    sd = (features - mean).std().clamp_min(1e-6)
+    inputs = (features - mean) / sd
+    order, validation_count = torch.randperm(len(inputs)), math.ceil(len(inputs) / 5)
+    validation, training = order[:validation_count], order[validation_count:]
 
-    def loss_on_check(penalty: float) -> float:
-        logits = functional.linear(inputs[check], *_regress(inputs[rest], targets[rest], penalty))
-        return float(functional.cross_entropy(logits, targets[check]))
+    def validation_loss(penalty: float) -> float:
+        weight, bias = _softmax_regression(inputs[training], targets[training], penalty)
+        logits = functional.linear(inputs[validation], weight, bias)
+        return float(functional.cross_entropy(logits, targets[validation]))
 
-    penalty = min(PENALTIES, key=loss_on_check)
-    weight, bias = _regress(inputs, targets, penalty)
-    return weight / scale, bias - weight @ centre / scale, penalty
+    penalty = min(_RIDGE_PENALTIES, key=validation_loss)
+    weight, bias = _softmax_regression(inputs, targets, penalty)
+    # Fold the standardisation into the head, so that it takes the features as they are.
+    return weight / sd, bias - weight @ mean / sd, penalty
 
 
-def _regress(inputs: Tensor, targets: Tensor, penalty: float) -> tuple[Tensor, Tensor]:
+def _softmax_regression(inputs: Tensor, targets: Tensor, penalty: float) -> tuple[Tensor, Tensor]:
+    """Minimise the mean cross-entropy plus penalty·‖weight‖²/2. Return the weight and the bias."""
     weight = torch.zeros(targets.shape[1], inputs.shape[1], requires_grad=True)
     bias = torch.zeros(targets.shape[1], requires_grad=True)
-    search = torch.optim.LBFGS(
+    optimiser = torch.optim.LBFGS(
         [weight, bias], max_iter=100, history_size=10, line_search_fn="strong_wolfe"
     )
 
-    def loss() -> Tensor:
-        search.zero_grad()
-        fit = functional.cross_entropy(functional.linear(inputs, weight, bias), targets)
-        total = fit + penalty * weight.square().sum() / 2
-        total.backward()
-        return total
+    def penalised_loss() -> Tensor:
+        optimiser.zero_grad()
+        cross_entropy = functional.cross_entropy(functional.linear(inputs, weight, bias), targets)
+        loss = cross_entropy + penalty * weight.square().sum() / 2
+        loss.backward()
+        return loss
 
-    search.step(loss)
+    optimiser.step(penalised_loss)
     return weight.detach(), bias.detach()
+
+
+class _SavedFeatures:
+    """The backbone's output for each image. Computing it is the slow part, so it is saved."""
+
+    def __init__(self, image_count: int, feature_count: int) -> None:
+        self.values = torch.zeros(image_count, feature_count)
+
+    def state_dict(self) -> dict[str, Tensor]:
+        return {"values": self.values}
+
+    def load_state_dict(self, state: Mapping[str, Tensor]) -> None:
+        self.values.copy_(state["values"])

@@ -1,10 +1,11 @@
-"""What surrounds the training of one model: its seed, its checkpoints and its record."""
+"""What surrounds the training of one model: its seed, its checkpoint folder and its record."""
 
 import hashlib
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -12,24 +13,25 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from duckrabbit.core.io.temporary import is_temporary, output_path
 from duckrabbit.core.parallel.resume import resumable
-from duckrabbit.core.provenance import library_versions
+from duckrabbit.core.provenance import library_versions, short_hash
 from duckrabbit.core.seeds import derive_seed
-from duckrabbit.models.training.optim import flushed_denormals, seeded
+from duckrabbit.models.training.optim import seeded
 
 
 @dataclass(frozen=True)
-class Run:
-    """A training run in progress. `resumed` says whether it had been stopped before."""
+class TrainingRun:
+    """A run in progress: its checkpoint folder, whether it was resumed, and when it started."""
 
     checkpoints: Path
     resumed: bool
-    started: float
+    start_time: float
 
-    def facts(self, device: torch.device) -> dict[str, Any]:
-        """Return what a model's card says of the run. The time of a resumed one is not known."""
+    def record(self, device: torch.device) -> dict[str, Any]:
+        """Return what the model's card says about the run. A resumed run's duration is unknown."""
         return {
-            "seconds": None if self.resumed else round(time.monotonic() - self.started),
+            "seconds": None if self.resumed else round(time.monotonic() - self.start_time),
             "device": device.type,
             "threads": torch.get_num_threads(),
             "versions": library_versions("torch"),
@@ -38,22 +40,64 @@ class Run:
 
 @contextmanager
 def training_run(
-    out: Path, about: Mapping[str, Any], seed: int, purpose: str, resume: str | Path | None = None
-) -> Iterator[Run]:
-    """Seed torch, and hold `OUT.resume` for the run whose result `about` and `seed` decide."""
-    folder = Path(resume or f"{out.resolve()}.resume")
+    out: Path,
+    settings: Mapping[str, Any],
+    seed: int,
+    purpose: str,
+    resume: str | Path | None = None,
+) -> Iterator[TrainingRun]:
+    """Prepare torch for training, and lock the checkpoint folder. Both are undone at the end.
+
+    Args:
+        out: The folder of the model that is being trained.
+        settings: JSON values for everything else that determines the result, including a hash of
+            the data. Checkpoints that were made with other settings are refused.
+        seed: The user's seed.
+        purpose: The kind of model. It selects the stream of random numbers.
+        resume: The checkpoint folder, if it is not to be `OUT.resume`.
+    """
+    identity = {"training": purpose, "seed": seed, **settings}
+    if resume:
+        folder = Path(resume)
+    elif is_temporary(out):
+        folder = _temporary_checkpoints(short_hash(identity))
+    else:
+        folder = Path(f"{out.resolve()}.resume")
     with (
-        resumable(folder, {"training": purpose, "seed": seed, **about}),
+        resumable(folder, identity),
         seeded(derive_seed(seed, "train", purpose)),
-        flushed_denormals(),
+        torch.enable_grad(),
+        flushed_denormals() if torch.get_num_threads() == 1 else nullcontext(),
     ):
-        yield Run(folder, any(folder.glob("*.safetensors")), time.monotonic())
+        yield TrainingRun(folder, any(folder.glob("*.safetensors")), time.monotonic())
 
 
-def digest(*arrays: NDArray[Any]) -> str:
-    """Return a SHA-256 of training data, by which a resumed run knows that it has not changed."""
-    found = hashlib.sha256()
+def data_hash(*arrays: NDArray[Any]) -> str:
+    """Return the SHA-256 of training data, by which a resumed run knows that it is the same."""
+    digest = hashlib.sha256()
     for array in arrays:
-        found.update(str(array.shape).encode())
-        found.update(np.ascontiguousarray(array).data)
-    return found.hexdigest()
+        digest.update(str(array.shape).encode())
+        digest.update(np.ascontiguousarray(array).data)
+    return digest.hexdigest()
+
+
+@contextmanager
+def flushed_denormals() -> Iterator[None]:
+    """Treat floats below 1e-38 as zero. Saturated pixels make them, and some CPUs slow down.
+
+    The setting is restored for this thread only. A worker thread that torch starts inside the
+    block inherits it for good. So with several threads, only the command line may use this, since
+    it owns its process.
+    """
+    was_flushing = float(torch.tensor(1e-40, dtype=torch.float32, device="cpu") * 1) == 0
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(was_flushing)
+
+
+@cache
+def _temporary_checkpoints(run_hash: str) -> Path:
+    """Return one folder for each distinct run, so that a call without `out` can resume too."""
+    return output_path(None, f"{run_hash}.resume")

@@ -1,4 +1,4 @@
-"""Train a `DistilledEnsemble` to answer as each of many networks does."""
+"""Knowledge distillation: train a `DistilledEnsemble` to imitate each of many teacher networks."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,49 +9,60 @@ from torch import Tensor, nn
 from duckrabbit.core.progress import Progress
 from duckrabbit.models.base.prior import Prior
 from duckrabbit.models.networks.distilled_ensemble import DistilledEnsemble
-from duckrabbit.models.training.optim import Batches, Descent
+from duckrabbit.models.training.optim import ShuffledBatches, WarmupCosineAdamW
 
-_CANDIDATES, _REAL_SHARE = 3, 0.08
+_REAL_SHARE = 0.08
+# Of each batch of candidates, the least certain ones are kept.
+_CANDIDATES, _KEPT = 300, 100
 
 
 @torch.no_grad()
 def unclear_images(prior: Prior, pixels: Tensor, judge: nn.Module, count: int) -> Tensor:
-    """Decode points between real images; keep the third that `judge` is least sure of."""
-    codes = torch.cat([prior.encode(some) for some in pixels.split(1000)])
-    made = [pixels[torch.randperm(len(pixels))[: round(_REAL_SHARE * count)]]]
-    while sum(map(len, made)) < count:
-        first, second = codes[torch.randint(len(codes), (2, 100 * _CANDIDATES))]
+    """Make `count` ambiguous images, since it is on these that the teachers differ.
+
+    Noisy codes between those of two real images are decoded, and the third that the `judge` is
+    least sure about is kept. A small share of the real `pixels` is included too.
+    """
+    codes = torch.cat([prior.encode(part) for part in pixels.split(1000)])
+    batches = [pixels[torch.randperm(len(pixels))[: round(_REAL_SHARE * count)]]]
+    while sum(map(len, batches)) < count:
+        first, second = codes[torch.randint(len(codes), (2, _CANDIDATES))]
+        # The middle half of the arc from the first code to the second.
         angle = torch.pi / 8 * (1 + 2 * torch.rand(len(first), 1))
         between = angle.cos() * first + angle.sin() * second
         images = prior.decode(between + 0.6 * torch.rand_like(angle) * torch.randn_like(between))
-        made.append(images[judge(images).log_softmax(1).amax(1).argsort()[:100]])
-    return torch.cat(made)[:count]
+        confidence = judge(images).log_softmax(1).amax(1)
+        batches.append(images[confidence.argsort()[:_KEPT]])
+    return torch.cat(batches)[:count]
 
 
 @torch.no_grad()
-def votes_of(teachers: Sequence[nn.Module], pixels: Tensor, progress: Progress) -> Tensor:
-    """Return each teacher's logits, less their mean, (n, teachers, classes)."""
-    votes = []
+def teacher_logits(teachers: Sequence[nn.Module], pixels: Tensor, progress: Progress) -> Tensor:
+    """Return each teacher's logits, centred over the classes, (n, teachers, classes)."""
+    of_each = []
     for done, teacher in enumerate(teachers, 1):
-        votes.append(torch.cat([teacher(some) for some in pixels.split(128)]))
-        progress("panel: votes", done, len(teachers))
-    stacked = torch.stack(votes, 1)
-    return stacked.sub_(stacked.mean(2, keepdim=True))
+        of_each.append(torch.cat([teacher(part) for part in pixels.split(128)]))
+        progress("panel: teachers' logits", done, len(teachers))
+    logits = torch.stack(of_each, 1)
+    return logits.sub_(logits.mean(2, keepdim=True))
 
 
 def distil(
-    chorus: DistilledEnsemble,
+    student: DistilledEnsemble,
     pixels: Tensor,
-    votes: Tensor,
+    logits: Tensor,
     epochs: float,
     progress: Progress,
     checkpoints: Path | None = None,
 ) -> None:
-    """Regress on the votes. A class counts by how near it is to winning."""
-    chorus.to(memory_format=torch.channels_last)
-    batches = Batches(len(pixels), 128, epochs, "panel: imitation", progress)
-    descent = Descent(chorus.parameters(), len(batches), 2e-3)
-    for rows in batches.saved_in(checkpoints, chorus, descent):
-        wanted = votes[rows]
-        weight = (wanted.mean(1, keepdim=True) / 3).softmax(2) + 0.02
-        descent.step((weight * (chorus.votes(pixels[rows]) - wanted) ** 2).sum(2).mean())
+    """Fit the student to the teachers' `logits`, (n, teachers, classes), by weighted squared error.
+
+    The more probable the teachers find a class on average, the more its error weighs.
+    """
+    student.to(memory_format=torch.channels_last)
+    batches = ShuffledBatches(len(pixels), 128, epochs, "panel: imitation", progress)
+    optimiser = WarmupCosineAdamW(student.parameters(), len(batches), 2e-3)
+    for rows in batches.checkpointed(checkpoints, student, optimiser):
+        target = logits[rows]
+        weight = (target.mean(1, keepdim=True) / 3).softmax(2) + 0.02
+        optimiser.step((weight * (student.votes(pixels[rows]) - target) ** 2).sum(2).mean())

@@ -1,4 +1,4 @@
-"""The recipe of each bundled digit model."""
+"""The recipe of each bundled digit model: a function that trains it and writes its card."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -11,85 +11,61 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from duckrabbit.core.progress import Progress, silent
+from duckrabbit.core.progress import Progress
 from duckrabbit.datasets.mnist import DIGITS, LabelledImages
 from duckrabbit.models.base.classifier import Classifier, Ensemble, to_images, to_pixels
-from duckrabbit.models.base.device import CPU
 from duckrabbit.models.io.folder import round_to_stored
+from duckrabbit.models.load import DEFAULT_PRIOR
 from duckrabbit.models.load_prior import load_prior
 from duckrabbit.models.networks.architectures import build_network
 from duckrabbit.models.networks.distilled_ensemble import DistilledEnsemble
 from duckrabbit.models.priors.latent_prior import LatentPrior
-from duckrabbit.models.training.bundled.distil import distil, unclear_images, votes_of
+from duckrabbit.models.training.bundled.distil import distil, teacher_logits, unclear_images
 from duckrabbit.models.training.bundled.synthetic_ratings import stand_in_ratings
-from duckrabbit.models.training.fit_classifier import Schedule, fit_classifier
-from duckrabbit.models.training.fit_prior import fit_autoencoder, fit_denoiser
+from duckrabbit.models.training.fit.classifier import Schedule, fit_classifier
+from duckrabbit.models.training.fit.latent_prior import fit_autoencoder, fit_denoiser
 
-Recipe = tuple[dict[str, Any], Schedule]
-Made = tuple[nn.Module, dict[str, Any]]
+Card = dict[str, Any]
+NetworkDesign = tuple[dict[str, Any], Schedule]
+"""One network: its architecture, as `build_network` takes it, and how it is trained."""
 
 
 @dataclass(frozen=True)
-class Job:
-    """What a maker is given. `effort` scales the length of every schedule."""
+class RecipeInputs:
+    """What a recipe is given. `effort` multiplies the number of epochs of every schedule."""
 
     name: str
     train: LabelledImages
     test: LabelledImages
-    effort: float = 1.0
-    progress: Progress = silent
-    device: torch.device = CPU
-    checkpoints: Path | None = None
+    effort: float
+    progress: Progress
+    device: torch.device
+    checkpoints: Path
+    # The normalisation of a classifier's input. These are the mean and the SD of MNIST's pixels.
     mean: tuple[float] = (0.1307,)
     std: tuple[float] = (0.3081,)
 
-
-def _make_classifier(job: Job, *recipes: Recipe) -> tuple[Classifier, dict[str, Any]]:
-    """Train one network, or an ensemble member by member; return it with its card."""
-    pixels = to_pixels(job.train.images)
-    targets = functional.one_hot(torch.tensor(job.train.classes), len(DIGITS)).float()
-    model, card = _fit(job, recipes, DIGITS, pixels, targets)
-    answers = model.probabilities(job.test.images).argmax(1)
-    return model, {**card, "test": {"accuracy": float((answers == job.test.classes).mean())}}
+    def without_normalisation(self) -> "RecipeInputs":
+        return replace(self, mean=(0.0,), std=(1.0,))
 
 
-def _fit(
-    job: Job, recipes: Sequence[Recipe], labels: Sequence[str], pixels: Tensor, targets: Tensor
-) -> tuple[Classifier, dict[str, Any]]:
-    shape = list(pixels.shape[1:])
-    wrap = partial(
-        Classifier, labels=labels, shape=shape, name=job.name, mean=job.mean, std=job.std
-    )
-    networks, schedules = [], []
-    for number, (architecture, schedule) in enumerate(recipes, 1):
-        networks.append(build_network(architecture, shape, len(labels)))
-        schedules.append(replace(schedule, epochs=schedule.epochs * job.effort))
-        task = f"{job.name} {number}/{len(recipes)}" if len(recipes) > 1 else job.name
-        member = wrap(networks[-1]).to(job.device)
-        fit_classifier(member, pixels, targets, schedules[-1], task, job.progress, job.checkpoints)
-    alone = len(recipes) == 1
-    together = {"name": "ensemble", "members": [architecture for architecture, _ in recipes]}
-    model = wrap(networks[0] if alone else Ensemble(networks)).cpu().eval()
-    round_to_stored(model.network)
-    return model, {
-        "kind": "classifier",
-        "architecture": recipes[0][0] if alone else together,
-        "shape": shape,
-        "labels": {"ids": labels, "names": labels},
-        "mean": job.mean,
-        "std": job.std,
-        "schedules": [asdict(schedule) for schedule in schedules],
-    }
+Recipe = Callable[[RecipeInputs], tuple[nn.Module, Card]]
 
 
-def _make_ensemble(job: Job) -> Made:
-    """Unlike networks, most of them trained briefly and plainly.
+def _classifier(inputs: RecipeInputs, designs: Sequence[NetworkDesign]) -> tuple[Classifier, Card]:
+    """Train one network to classify digits, or an ensemble if there are several designs."""
+    one_hot = functional.one_hot(torch.tensor(inputs.train.classes), len(DIGITS)).float()
+    model, card = _fit_networks(inputs, designs, DIGITS, to_pixels(inputs.train.images), one_hot)
+    return model, card | {"test": {"accuracy": _accuracy(model, inputs.test)}}
 
-    An image on which these split tends to split other networks too. A smaller or better-trained
-    ensemble leads to more shapes that other networks read as a third digit.
+
+def _ensemble(inputs: RecipeInputs) -> tuple[nn.Module, Card]:
+    """Train the default guide: eight different networks, most of them only briefly.
+
+    If these disagree about an image, other networks tend to disagree about it too. A smaller or
+    better-trained ensemble leads to more shapes that other networks read as a third digit.
     """
-    return _make_classifier(
-        replace(job, mean=(0.0,), std=(1.0,)),
+    designs: list[NetworkDesign] = [
         ({"name": "convnet"}, Schedule(2)),
         ({"name": "convnet", "widths": [8, 16, 32]}, Schedule(2)),
         ({"name": "convnet", "kernel": 5, "hidden": [64]}, Schedule(3)),
@@ -98,15 +74,16 @@ def _make_ensemble(job: Job) -> Made:
         ({"name": "mlp", "widths": [128, 64]}, Schedule(2)),
         ({"name": "mlp", "widths": [128, 64]}, Schedule(6, warp=0.3)),
         ({"name": "mlp", "widths": [128, 64, 64]}, Schedule(4)),
-    )
+    ]
+    return _classifier(inputs.without_normalisation(), designs)
 
 
-def _make_panel(job: Job) -> Made:
-    """Eight each of eight small designs, imitated by one network.
+def _panel(inputs: RecipeInputs) -> tuple[nn.Module, Card]:
+    """Train eight networks of each of eight small designs, and distil all 64 into one.
 
-    `align` describes a person as a mix of their quirks.
+    `align` describes a person by a weighted sum of the ways in which these networks differ.
     """
-    designs = (
+    designs: list[NetworkDesign] = [
         ({"name": "mlp", "widths": [64]}, Schedule(3)),
         ({"name": "mlp", "widths": [64, 64]}, Schedule(3)),
         ({"name": "mlp", "widths": [64, 32, 32]}, Schedule(3)),
@@ -115,56 +92,58 @@ def _make_panel(job: Job) -> Made:
         ({"name": "convnet", "widths": [8, 16, 32]}, Schedule(1.5)),
         ({"name": "convnet", "kernel": 5, "hidden": [32]}, Schedule(1.5)),
         ({"name": "convnet", "widths": [8], "kernel": 5, "hidden": [24]}, Schedule(1.5)),
-    )
-    # A short run has fewer members too, or building them would be most of it.
-    members = designs * min(8, math.ceil(8 * job.effort))
-    ensemble, card = _make_classifier(replace(job, mean=(0.0,), std=(1.0,)), *members)
+    ]
+    # A low effort also means fewer networks, since building 64 would take most of a short run.
+    repeats = min(8, math.ceil(8 * inputs.effort))
+    ensemble, card = _classifier(inputs.without_normalisation(), designs * repeats)
     ensemble.to(memory_format=torch.channels_last)
     teachers = list(ensemble.get_submodule("network.members").children())
-    count = max(256, round(80_000 * min(1, job.effort)))
-    pixels = unclear_images(
-        load_prior("digits/prior"), to_pixels(job.train.images), teachers[0], count
-    )
-    chorus = DistilledEnsemble(ensemble.shape, len(DIGITS), len(teachers))
-    votes = votes_of(teachers, pixels, job.progress)
-    distil(chorus, pixels, votes, 7 * job.effort, job.progress, job.checkpoints)
-    round_to_stored(chorus)
-    model = Classifier(chorus, DIGITS, ensemble.shape).eval()
-    answers = model.probabilities(job.test.images).argmax(1)
+
+    image_count = max(256, round(80_000 * min(1, inputs.effort)))
+    digits = to_pixels(inputs.train.images)
+    pixels = unclear_images(load_prior(DEFAULT_PRIOR), digits, teachers[0], image_count)
+    student = DistilledEnsemble(ensemble.shape, len(DIGITS), len(teachers))
+    logits = teacher_logits(teachers, pixels, inputs.progress)
+    distil(student, pixels, logits, 7 * inputs.effort, inputs.progress, inputs.checkpoints)
+    round_to_stored(student)
+    model = Classifier(student, DIGITS, ensemble.shape).eval()
     return model, card | {
         "architecture": {"name": "chorus", "members": len(teachers)},
         "designs": [architecture for architecture, _ in designs],
         "schedules": card["schedules"][: len(designs)],
-        "test": {"accuracy": float((answers == job.test.classes).mean())},
+        "test": {"accuracy": _accuracy(model, inputs.test)},
     }
 
 
-def _make_surrogate(job: Job) -> Made:
-    pixels, ratings = stand_in_ratings(to_pixels(job.train.images))
-    recipe = ({"name": "strided", "widths": [16, 32, 32]}, Schedule(8))
-    model, card = _fit(job, [recipe], ("no", "yes"), pixels, torch.stack([1 - ratings, ratings], 1))
-    pixels, ratings = stand_in_ratings(to_pixels(job.test.images))
-    right = (model.probabilities(to_images(pixels))[:, 1] > 0.5) == ratings.bool().numpy()
-    accepted = model.probabilities(job.test.images)[:, 1] > 0.5
-    return model, {
-        **card,
+def _surrogate(inputs: RecipeInputs) -> tuple[nn.Module, Card]:
+    """Train a realism surrogate on digits and distorted digits that are rated by a rule."""
+    pixels, ratings = stand_in_ratings(to_pixels(inputs.train.images))
+    design = ({"name": "strided", "widths": [16, 32, 32]}, Schedule(8))
+    targets = torch.stack([1 - ratings, ratings], 1)
+    model, card = _fit_networks(inputs, [design], ("no", "yes"), pixels, targets)
+
+    pixels, ratings = stand_in_ratings(to_pixels(inputs.test.images))
+    correct = (model.probabilities(to_images(pixels))[:, 1] > 0.5) == ratings.bool().numpy()
+    accepted = model.probabilities(inputs.test.images)[:, 1] > 0.5
+    return model, card | {
         "note": "A stand-in: its ratings were made by rule, and no person gave any.",
-        "test": {"accuracy": float(right.mean()), "digits_accepted": float(accepted.mean())},
+        "test": {"accuracy": float(correct.mean()), "digits_accepted": float(accepted.mean())},
     }
 
 
-def _make_prior(job: Job) -> Made:
-    pixels = to_pixels(job.train.images)
+def _prior(inputs: RecipeInputs) -> tuple[nn.Module, Card]:
+    """Train the diffusion prior, and measure how well its autoencoder reconstructs digits."""
+    pixels = to_pixels(inputs.train.images)
     architecture = {"latent": 40, "width": 320, "depth": 4}
-    epochs = {"autoencoder": 45 * job.effort, "denoiser": 300 * job.effort}
-    prior = LatentPrior(pixels.shape[1:], **architecture).to(job.device)
-    fit_autoencoder(prior, pixels, epochs["autoencoder"], job.progress, job.checkpoints)
-    fit_denoiser(prior, pixels, epochs["denoiser"], job.progress, job.checkpoints)
+    epochs = {"autoencoder": 45 * inputs.effort, "denoiser": 300 * inputs.effort}
+    prior = LatentPrior(pixels.shape[1:], **architecture).to(inputs.device)
+    fit_autoencoder(prior, pixels, epochs["autoencoder"], inputs.progress, inputs.checkpoints)
+    fit_denoiser(prior, pixels, epochs["denoiser"], inputs.progress, inputs.checkpoints)
     round_to_stored(prior.cpu())
     with torch.no_grad():
         errors = [
             ((prior.decode(prior.encode(batch)) - batch) ** 2).mean((1, 2, 3))
-            for batch in to_pixels(job.test.images).split(500)
+            for batch in to_pixels(inputs.test.images).split(500)
         ]
     return prior, {
         "kind": "prior",
@@ -175,19 +154,57 @@ def _make_prior(job: Job) -> Made:
     }
 
 
-def _classifier(*recipes: Recipe) -> Callable[[Job], Made]:
-    return lambda job: _make_classifier(job, *recipes)
+def _fit_networks(
+    inputs: RecipeInputs,
+    designs: Sequence[NetworkDesign],
+    labels: Sequence[str],
+    pixels: Tensor,
+    targets: Tensor,
+) -> tuple[Classifier, Card]:
+    """Fit a network of each design to `targets`, one at a time. Several become an ensemble."""
+    shape, is_ensemble = list(pixels.shape[1:]), len(designs) > 1
+    as_classifier = partial(
+        Classifier, labels=labels, shape=shape, name=inputs.name, mean=inputs.mean, std=inputs.std
+    )
+    architectures = [architecture for architecture, _ in designs]
+    schedules = [replace(each, epochs=each.epochs * inputs.effort) for _, each in designs]
+    networks = []
+    for number, (architecture, schedule) in enumerate(zip(architectures, schedules, strict=True)):
+        networks.append(build_network(architecture, shape, len(labels)))
+        task = f"{inputs.name} {number + 1}/{len(designs)}" if is_ensemble else inputs.name
+        member = as_classifier(networks[-1]).to(inputs.device)
+        fit_classifier(member, pixels, targets, schedule, task, inputs.progress, inputs.checkpoints)
+    model = as_classifier(Ensemble(networks) if is_ensemble else networks[0]).cpu().eval()
+    round_to_stored(model.network)
+    as_ensemble = {"name": "ensemble", "members": architectures}
+    return model, {
+        "kind": "classifier",
+        "architecture": as_ensemble if is_ensemble else architectures[0],
+        "shape": shape,
+        "labels": {"ids": labels, "names": labels},
+        "mean": inputs.mean,
+        "std": inputs.std,
+        "schedules": [asdict(schedule) for schedule in schedules],
+    }
 
 
-MAKERS: Mapping[str, Callable[[Job], Made]] = {
-    "logistic": _classifier(({"name": "logistic"}, Schedule(20, rate=2e-3, lapse=0.2))),
-    "mlp": _classifier(({"name": "mlp"}, Schedule(15, rate=2e-3, warp=0.4))),
-    "lenet": _classifier(({"name": "lenet"}, Schedule(6, warp=0.5))),
-    "vgg": _classifier(({"name": "vgg"}, Schedule(4, warp=0.5))),
-    "cornet": _classifier(({"name": "cornet"}, Schedule(8, warp=0.5))),
-    "vit": _classifier(({"name": "vit"}, Schedule(8, rate=2e-3, warp=0.4))),
-    "ensemble": _make_ensemble,
-    "panel": _make_panel,
-    "surrogate": _make_surrogate,
-    "prior": _make_prior,
+def _accuracy(model: Classifier, test: LabelledImages) -> float:
+    return float((model.probabilities(test.images).argmax(1) == test.classes).mean())
+
+
+def _one_network(architecture: str, schedule: Schedule) -> Recipe:
+    return partial(_classifier, designs=[({"name": architecture}, schedule)])
+
+
+RECIPES: Mapping[str, Recipe] = {
+    "logistic": _one_network("logistic", Schedule(20, rate=2e-3, lapse=0.2)),
+    "mlp": _one_network("mlp", Schedule(15, rate=2e-3, warp=0.4)),
+    "lenet": _one_network("lenet", Schedule(6, warp=0.5)),
+    "vgg": _one_network("vgg", Schedule(4, warp=0.5)),
+    "cornet": _one_network("cornet", Schedule(8, warp=0.5)),
+    "vit": _one_network("vit", Schedule(8, rate=2e-3, warp=0.4)),
+    "ensemble": _ensemble,
+    "panel": _panel,
+    "surrogate": _surrogate,
+    "prior": _prior,
 }

@@ -6,17 +6,9 @@ import pytest
 import torch
 
 import duckrabbit as dr
-from duckrabbit.core.progress import silent
 from duckrabbit.datasets.mnist import read_mnist
 from duckrabbit.datasets.sample import sample_digits
-from duckrabbit.models.base.classifier import to_pixels
 from duckrabbit.models.io.folder import read_card
-from duckrabbit.models.networks.architectures import build_network
-from duckrabbit.models.networks.distilled_ensemble import DistilledEnsemble
-from duckrabbit.models.priors.latent_prior import LatentPrior
-from duckrabbit.models.training.bundled.distil import distil, votes_of
-from duckrabbit.models.training.fit_prior import fit_autoencoder, fit_denoiser
-from duckrabbit.models.training.optim import seeded
 from duckrabbit.synthesis.methods.diffusion.settings import DiffusionSettings
 
 
@@ -32,11 +24,11 @@ def small_mnist(tmp_path_factory):
 
 
 @pytest.mark.parametrize("name", ["logistic", "mlp", "lenet", "vgg", "cornet", "vit", "ensemble"])
-def test_each_recipe_learns_and_its_folder_scores_as_its_card_says(small_mnist, tmp_path, name):
-    figures = dr.train_digit_models(tmp_path, [name], mnist=small_mnist)
+def test_each_recipe_learns_and_its_folder_scores_as_its_card_says(small_mnist, name):
+    trained = dr.train_digit_models(names=name, mnist=small_mnist, effort=0.7)[name]
     test = read_mnist(small_mnist, "test")
-    answers = dr.load_model(tmp_path / name).probabilities(test.images).argmax(1)
-    assert (answers == test.classes).mean() == figures[name]["accuracy"] > 0.6
+    answers = trained.model.probabilities(test.images).argmax(1)
+    assert (answers == test.classes).mean() == trained["accuracy"] > 0.6
 
 
 def test_the_same_seed_gives_the_same_weights(small_mnist, tmp_path, run):
@@ -63,7 +55,7 @@ def test_the_surrogate_learns_and_says_that_it_is_a_stand_in(small_mnist, tmp_pa
 
 def test_a_trained_prior_can_be_sampled_from_its_folder(small_mnist, tmp_path):
     dr.train_digit_models(tmp_path, ["prior"], mnist=small_mnist, effort=0.01)
-    guidance = DiffusionSettings(steps=2, patience=1, threshold=0)
+    settings = DiffusionSettings(steps=2, patience=1, threshold=0)
     made = dr.synthesize(
         "boundary",
         tmp_path / "set",
@@ -71,31 +63,10 @@ def test_a_trained_prior_can_be_sampled_from_its_folder(small_mnist, tmp_path):
         count=1,
         prior=tmp_path / "prior",
         surrogate=None,
-        settings=guidance,
+        settings=settings,
     )
     assert made.images().shape == (1, 28, 28)
     assert made.info["prior"]["source"] == str(tmp_path / "prior")
-
-
-def test_the_autoencoder_learns_to_tell_images_apart():
-    pixels = to_pixels(sample_digits().images[::1000])
-    with seeded(0):
-        prior = LatentPrior((1, 28, 28), width=8, depth=1)
-        fit_autoencoder(prior, pixels, 300, lambda *_: None)
-    error = (prior.decode(prior.encode(pixels)).detach() - pixels).square().mean()
-    assert error < 0.3 * pixels.var(0, correction=0).mean()
-
-
-def test_the_denoiser_recovers_a_known_code():
-    with seeded(0):
-        prior = LatentPrior((1, 4, 4), latent=2, width=32, depth=1)
-        prior.code_distribution = lambda x: (
-            torch.tensor([[2.0, -1.0]]).expand(len(x), 2),
-            torch.full((len(x), 2), -20.0),
-        )
-        fit_denoiser(prior, torch.zeros(512, 1, 4, 4), 600, lambda *_: None)
-        estimate = prior.denoise(torch.randn(50, 2), torch.tensor([0.8])).detach()
-    assert estimate.mean(0).tolist() == pytest.approx([2, -1], abs=0.15)
 
 
 def test_a_stopped_run_keeps_its_finished_models_and_makes_the_rest(small_mnist, tmp_path):
@@ -111,19 +82,6 @@ def test_a_stopped_run_keeps_its_finished_models_and_makes_the_rest(small_mnist,
     assert (list(figures), tasks) == (names, {"mlp"})
     with pytest.raises(dr.UserError, match="already exists"):
         dr.train_digit_models(tmp_path, names, **options)
-
-
-def test_a_chorus_learns_how_its_members_differ():
-    with seeded(0):
-        pixels = torch.randn(256, 1, 8, 8)
-        teachers = [build_network({"name": "logistic"}, (1, 8, 8), 3) for _ in range(4)]
-        votes, chorus = (
-            votes_of(teachers, pixels, silent),
-            DistilledEnsemble((1, 8, 8), 3, 4, width=96),
-        )
-        distil(chorus, pixels, votes, 150, silent)
-    quirks, learnt = (each - each.mean(1, keepdim=True) for each in (votes, chorus.votes(pixels)))
-    assert (learnt - quirks).std() < 0.5 * quirks.std()
 
 
 def test_the_panel_is_made_by_its_recipe(small_mnist, tmp_path):

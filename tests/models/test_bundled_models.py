@@ -9,30 +9,30 @@ from duckrabbit.models.base.classifier import to_images
 from duckrabbit.models.io.folder import BUNDLED, read_card
 from duckrabbit.models.load import bundled_names
 from duckrabbit.models.load_prior import load_prior
-from duckrabbit.models.training.bundled.recipes import MAKERS
+from duckrabbit.models.training.bundled.recipes import RECIPES
 from duckrabbit.stimuli.measures import count_strokes
 from duckrabbit.synthesis.methods.diffusion.sampler import guided_sample
 from duckrabbit.synthesis.methods.diffusion.settings import DiffusionSettings
 
-# BAM has no LeNet and no ensemble; they are held to its best figure and to its VGG's.
-FLOORS = {"vit": 0.972, "vgg": 0.982, "cornet": 0.989, "mlp": 0.983, "logistic": 0.927}
-FLOORS |= {"lenet": 0.989, "ensemble": 0.982, "panel": 0.972}
+# BAM's test accuracies. It has no LeNet, ensemble or panel, so those must match a similar model.
+LOWEST_ACCURACY = {"vit": 0.972, "vgg": 0.982, "cornet": 0.989, "mlp": 0.983, "logistic": 0.927}
+LOWEST_ACCURACY |= {"lenet": 0.989, "ensemble": 0.982, "panel": 0.972}
 
 
-@pytest.mark.parametrize(("name", "floor"), FLOORS.items())
-def test_each_classifier_reaches_the_papers_accuracy_and_its_cards(mnist, name, floor):
+@pytest.mark.parametrize(("name", "lowest"), LOWEST_ACCURACY.items())
+def test_each_classifier_reaches_the_papers_accuracy_and_its_cards(mnist, name, lowest):
     test = read_mnist(mnist, "test")
     answers = dr.load_model(f"digits/{name}").probabilities(test.images).argmax(1)
     accuracy = (answers == test.classes).mean()
-    assert accuracy >= floor
+    assert accuracy >= lowest
     stated = read_card(BUNDLED / "digits" / name)["test"]["accuracy"]
     assert accuracy == pytest.approx(stated, abs=2e-4)
 
 
 def test_everything_that_train_makes_is_shipped_within_12_mb():
-    assert bundled_names() == sorted(f"digits/{name}" for name in MAKERS)
+    assert bundled_names() == sorted(f"digits/{name}" for name in RECIPES)
     assert sum(path.stat().st_size for path in BUNDLED.rglob("*") if path.is_file()) < 12e6
-    for name in MAKERS:
+    for name in RECIPES:
         training = read_card(BUNDLED / "digits" / name)["training"]
         assert training["command"].startswith(f"duckrabbit train digits {name} ")
         assert training["images"] == 60_000
@@ -43,9 +43,9 @@ def test_the_prior_alone_draws_clear_digits_of_every_class():
     pixels = guided_sample(
         load_prior("digits/prior"), lambda x, rows: (x.sum((1, 2, 3)), rows), range(200), settings
     )
-    chances = dr.load_model("digits/vgg").probabilities(to_images(pixels))
-    assert np.bincount(chances.argmax(1), minlength=10).min() >= 5
-    assert (chances.max(1) > 0.9).mean() > 0.85
+    probs = dr.load_model("digits/vgg").probabilities(to_images(pixels))
+    assert np.bincount(probs.argmax(1), minlength=10).min() >= 5
+    assert (probs.max(1) > 0.9).mean() > 0.85
     # Real digits give 0.969, and 200 samples have a standard error of 0.012.
     assert (count_strokes(to_images(pixels)) == 1).mean() > 0.92
 
