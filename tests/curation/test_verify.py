@@ -1,6 +1,7 @@
 import json
 import shutil
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -30,12 +31,12 @@ def manifest_cell(column, value):
     return damage
 
 
-def mirror(folder):
+def mirror_image(folder):
     write_png(first_image(folder), read_png(first_image(folder))[:, ::-1])
 
 
 def mirror_and_rehash(folder):
-    mirror(folder)
+    mirror_image(folder)
     set_cell(folder / "manifest.csv", "sha256", sha256_of(first_image(folder)))
 
 
@@ -57,7 +58,7 @@ def change_info(change):
     ("damage", "message"),
     [
         (lambda folder: first_image(folder).unlink(), "png is missing"),
-        (mirror, "has changed since it was scored"),
+        (mirror_image, "has changed since it was scored"),
         (mirror_and_rehash, "other scores from digits/ensemble"),
         (lambda folder: set_cell(next(folder.glob("scores/*")), "0", "0.5"), "other scores"),
         (manifest_cell("machine_p", "0.99"), "otherwise than manifest.csv says"),
@@ -87,7 +88,7 @@ def test_a_moved_model_is_recognised_by_its_weights(tmp_path):
     model = shutil.copytree(BUNDLED / "digits/mlp", tmp_path / "model")
     made = dr.synthesize("boundary", tmp_path / "set", models=[model], targets="4:9", count=1)
     moved = model.rename(tmp_path / "moved")
-    with pytest.raises(dr.UserError, match="with --model"):
+    with pytest.raises(dr.UserError, match="with `models=`"):
         dr.verify_set(made.folder)
     assert len(dr.verify_set(made.folder, models=[moved])) == 1
 
@@ -98,3 +99,18 @@ def test_code_that_came_with_a_set_is_not_run(stimuli):
     with pytest.raises(dr.UserError, match="may not ask"):
         dr.verify_set(stimuli)
     assert not (stimuli / "ran").exists()
+
+
+def test_a_set_from_a_method_that_is_not_installed_is_verified_without_its_audit(caplog):
+    class Stroke(dr.Method):
+        def propose(self, attempts):
+            image = np.zeros(self.job.shape)
+            image[:, 4:24, 13:16] = 1
+            return [dr.Proposal(image) for _ in attempts]
+
+    made = dr.synthesize(Stroke, models="digits/lenet", targets="1", count=1)
+    assert len(dr.verify_set(made)) == 1
+    assert "'stroke' is not installed" in caplog.text
+    set_cell(made.folder / "manifest.csv", "p_a", "0.5")
+    with pytest.raises(dr.UserError, match="otherwise than manifest"):
+        dr.verify_set(made)

@@ -8,7 +8,7 @@ import torch
 from PIL import Image, ImageCms
 
 from duckrabbit import UserError
-from duckrabbit.stimuli.convert import convert_image, list_images, own_shape
+from duckrabbit.stimuli.convert import convert_image, convert_pil, list_images, own_shape
 from duckrabbit.stimuli.image_source import image_folder
 
 RGBA = np.random.default_rng(0).integers(256, size=(12, 6, 8, 4), dtype=np.uint8)
@@ -61,7 +61,9 @@ def test_an_opened_file_gives_the_pixels_of_that_file(tmp_path, name):
     image, options = FILES[name]
     image.save(tmp_path / name, **options)
     with (tmp_path / name).open("rb") as file, Image.open(file) as opened:
-        assert converted({name: opened}) == converted(tmp_path)
+        assert converted({name: opened}) == (expected := converted(tmp_path))
+        direct = convert_pil(opened, own_shape(tmp_path / name), background="teal")
+        assert direct.tolist() == expected[name]
 
 
 @pytest.mark.parametrize("mode", ["HSV", "YCbCr", "RGBX", "RGBa", "PA"])
@@ -75,6 +77,7 @@ def test_the_users_image_is_not_changed():
     image = in_mode("RGB")
     image.info["exif"] = turned().tobytes()
     assert np.shape(converted(image)["0.png"]) == (8, 6, 3)
+    assert convert_pil(image, (1, 8, 6)).shape == (8, 6)
     assert (image.size, image.getexif()[0x0112]) == ((8, 6), 6)
 
 

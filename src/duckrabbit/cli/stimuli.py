@@ -1,4 +1,4 @@
-"""`duckrabbit stimuli`."""
+"""`duckrabbit stimuli`: import, score, select from and verify stimulus sets."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -49,9 +49,6 @@ def import_(
     channels, height, width = stimuli.info["settings"]["shape"]
     kind = f"{width}x{height}, {'grey' if channels == 1 else 'colour'}"
     say(f"{len(stimuli)} stimuli ({kind}). See {out / 'sheet.png'}")
-    if duplicates := stimuli.info["duplicates"]:
-        listed = ", ".join(f"{copy} = {first}" for copy, first in list(duplicates.items())[:5])
-        warn(f"{len(duplicates)} images equal earlier ones, and were left out: {listed}.")
     _warn_of_resizing(stimuli, 0)
 
 
@@ -77,12 +74,14 @@ def score(
             cluster=cluster,
             progress=progress,
         )
-    machine = list(stimuli.manifest["machine_label"])
+    machine_labels = list(stimuli.manifest["machine_label"])
     for name in stimuli.models[-len(model) :]:
         scores = stimuli.scores(name)
-        same = f"gives {(scores.idxmax(axis=1) == machine).sum()} of {len(stimuli)} images their"
-        shared = scores.columns.isin(machine).any()
-        say(f"{name} {same} machine label." if shared else f"{name} has other labels; scored.")
+        if scores.columns.isin(machine_labels).any():
+            agreeing = (scores.idxmax(axis=1) == machine_labels).sum()
+            say(f"{name} gives {agreeing} of {len(stimuli)} images their machine label.")
+        else:
+            say(f"{name} has other labels; scored.")
     _warn_of_resizing(stimuli, -len(model))
 
 
@@ -91,24 +90,32 @@ def select(
     folder: Set,
     out: NewSet,
     drop: Annotated[
-        list[str] | None, typer.Option(help="Ids to strike out, or a file with one a line.")
+        list[str] | None, typer.Option(help="Ids to leave out, or a file with one on each line.")
     ] = None,
     agree: Annotated[
-        int | None, typer.Option(help="So many of the set's models must give one label.")
+        int | None, typer.Option(help="Keep images on whose top class this many models agree.")
     ] = None,
     among: Annotated[
         list[str] | None, typer.Option(help="A model that counts for --agree.", show_default="all")
     ] = None,
     targets: Annotated[str | None, typer.Option(help="Only these labels or pairs.")] = None,
-    min_confidence: Annotated[float | None, typer.Option(help="In the machine label.")] = None,
-    max_confidence: Annotated[float | None, typer.Option(help="In the machine label.")] = None,
-    per_label: Annotated[int | None, typer.Option(help="At most so many of each label.")] = None,
+    min_confidence: Annotated[
+        float | None, typer.Option(help="The lowest probability of the machine label.")
+    ] = None,
+    max_confidence: Annotated[
+        float | None, typer.Option(help="The highest probability of the machine label.")
+    ] = None,
+    per_label: Annotated[
+        int | None, typer.Option(help="Keep at most this many of each label.")
+    ] = None,
     balance: Annotated[
-        bool, typer.Option("--balance", help="As many of each label as the rarest has.")
+        bool, typer.Option("--balance", help="Keep as many of each label as the rarest has.")
     ] = False,
-    count: Annotated[int | None, typer.Option(help="So many, spread over the labels.")] = None,
+    count: Annotated[
+        int | None, typer.Option(help="Keep this many, spread evenly over the labels.")
+    ] = None,
     at_random: Annotated[
-        bool, typer.Option("--at-random", help="Draw lots, instead of keeping the most confident.")
+        bool, typer.Option("--at-random", help="Choose at random, and not the most confident.")
     ] = False,
     seed: Seed = 0,
 ) -> None:
@@ -155,11 +162,12 @@ def verify(
     say(f"{folder} is intact: all {len(stimuli)} images match their hashes{scores}.")
 
 
-def _warn_of_resizing(stimuli: "StimulusSet", first: int) -> None:
+def _warn_of_resizing(stimuli: "StimulusSet", first_model: int) -> None:
+    """Warn of each model, from the index `first_model` on, that takes images of another shape."""
     from duckrabbit.curation.score import image_shape
 
     shape = image_shape(stimuli)
-    for entry in stimuli.info["models"][first:]:
+    for entry in stimuli.info["models"][first_model:]:
         if tuple(entry["shape"]) != shape:
             warn(
                 f"{entry['name']} takes images of shape {tuple(entry['shape'])}, not {shape}, "

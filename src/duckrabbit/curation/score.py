@@ -1,8 +1,9 @@
-"""Scoring the files of a set with further models."""
+"""Score the saved images of a set with models, and add the scores to the set."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
+from os import PathLike
 from pathlib import Path
 
 import numpy as np
@@ -20,16 +21,22 @@ from duckrabbit.models.base.device import require_device_name
 from duckrabbit.models.base.label_map import LabelMap
 from duckrabbit.stimuli.images import Images, read_png, shape_of
 from duckrabbit.stimuli.scores import Scores, write_scores
-from duckrabbit.stimuli.stimulus_set import RESTORE, StimulusSet, open_set, require_intact
+from duckrabbit.stimuli.stimulus_set import (
+    RESTORE,
+    StimulusSet,
+    describe_set,
+    open_set,
+    require_intact,
+)
 from duckrabbit.stimuli.write import write_tables
 from duckrabbit.synthesis.base.criterion import Criterion, Floats
-from duckrabbit.synthesis.engine.load_inputs import AUTO
+from duckrabbit.synthesis.base.job import AUTO
 
 _BYTES_AT_ONCE = 5_000_000
 
 
 def score_set(
-    folder: str | Path,
+    folder: str | PathLike[str],
     models: load.Model | Sequence[load.Model],
     *,
     labels: str | Path | LabelMap | None = AUTO,
@@ -37,49 +44,74 @@ def score_set(
     cluster: Scheduler | None = None,
     progress: Progress = silent,
 ) -> StimulusSet:
-    """Add the scores of more `models` to a set, under the set's own label map unless told.
+    """Score a set's images with more models, and add the scores to the set itself.
 
-    The images and what the manifest says of them stay as they are, except that a set with no
-    machine labels yet gets those of these models. The work is cut into shards, which run on
-    `device`, here or on the Dask `cluster` at that address. After a kill, the same call goes on.
+    The images and their labels stay as they are. Only a set that has no machine labels yet gets
+    them from these models. If the process is killed, the same call continues where it stopped.
+
+    Args:
+        folder: The set, or its folder.
+        models: One model or several, in any form that `load_model` takes.
+        labels: A label map for these models, or None for their own classes. By default it is that
+            of the set's first model.
+        device: "cpu", "cuda", "mps", or "auto" for the fastest one that works.
+        cluster: A Dask cluster, or its scheduler's address or file, to score on its workers. They
+            load the models themselves, so these cannot be objects in memory.
+        progress: Called as `progress(task, done, total)` while the work goes on.
+
+    Returns:
+        The set with the new scores. A `StimulusSet` that you opened earlier does not list them.
+
+    Example:
+        >>> import duckrabbit as dr
+        >>> import numpy as np
+        >>> stimuli = dr.import_images(np.random.default_rng(0).random((6, 28, 28)))
+        >>> stimuli = dr.score_set(stimuli, ["digits/mlp", "digits/lenet"])
+        >>> stimuli.scores("digits/lenet").shape
+        (6, 10)
     """
     require_device_name(device)
     stimuli = open_set(folder)
     require_intact(stimuli)
     if not len(stimuli):
-        raise UserError(f"The stimulus set {folder} is empty, so there is nothing to score.")
+        raise UserError(f"There is nothing to score, since {describe_set(stimuli)} is empty.")
     entries = stimuli.info["models"]
     if labels == AUTO:
         stored = entries[0].get("label_map") if entries else None
         labels = LabelMap(**stored) if stored else None
     loaded = load.load_models(load.as_list(models), [image_shape(stimuli)], labels)
     for model in loaded:
-        known = load.fingerprint(model)
+        fingerprint = load.fingerprint(model)
         for entry in entries:
-            if all(entry.get(key) == known.get(key) for key in ("weights_sha256", "label_map")):
+            if all(
+                entry.get(key) == fingerprint.get(key) for key in ("weights_sha256", "label_map")
+            ):
                 raise UserError(
-                    f"{folder} already has the scores of {model.name}, as '{entry['name']}'. "
-                    "Give other models."
+                    f"{model.name} is not new: {describe_set(stimuli)} already has the scores of "
+                    f"these weights, as '{entry['name']}'. Give other models."
                 )
     run = {"models": [load.fingerprint(model) for model in loaded]}
-    # Named for the models, so that runs with others can go on beside this one.
-    kept = stimuli.folder / f"scoring-{short_hash(run)}.resume"
-    with resumable(kept, run):
+    # The name depends on the models, so that runs with other models can go on at the same time.
+    resume_folder = stimuli.folder / f"scoring-{short_hash(run)}.resume"
+    with resumable(resume_folder, run):
         hashes = stimuli.manifest["sha256"]
         shards = (
             (f"shard-{rows.start:06}-{short_hash(list(hashes[rows]))}", images)
             for rows, images in in_batches(stimuli)
         )
-        with closing(score_in_shards(shards, loaded, kept, device, cluster)) as parts:
-            found = _gathered(stimuli, loaded, parts, progress)
-        # Another `score` may have finished meanwhile, and its models must not be lost.
-        _add_scores(open_set(folder), loaded, found)
+        with closing(score_in_shards(shards, loaded, resume_folder, device, cluster)) as batches:
+            new_scores = _join_batches(stimuli, loaded, batches, progress)
+        # The set is opened again, so as not to lose the scores of a run that finished meanwhile.
+        _add_scores(open_set(folder), loaded, new_scores)
     return open_set(folder)
 
 
-def _add_scores(stimuli: StimulusSet, loaded: Sequence[Classifier], found: list[Scores]) -> None:
+def _add_scores(
+    stimuli: StimulusSet, loaded: Sequence[Classifier], new_scores: list[Scores]
+) -> None:
+    """Write the scores into the set. A model whose name is taken gets a number after it."""
     entries, scored = stimuli.info["models"], []
-    for number, scores in enumerate(found, len(entries) + 1):
+    for number, scores in enumerate(new_scores, len(entries) + 1):
         if (name := scores.identity["name"]) in stimuli.models:
             scores = replace(scores, identity={**scores.identity, "name": f"{name} ({number})"})
         scored.append(scores)
@@ -100,52 +132,58 @@ def _add_scores(stimuli: StimulusSet, loaded: Sequence[Classifier], found: list[
 def score_files(
     stimuli: StimulusSet, models: Sequence[Classifier], progress: Progress
 ) -> list[Scores]:
-    """Score the set's files as they are on disk."""
-    parts = ([m.probabilities(images) for m in models] for _, images in in_batches(stimuli))
-    return _gathered(stimuli, models, parts, progress) if models else []
+    """Score the set's images as they are on disk, in this process and without resuming."""
+    batches = (
+        [model.probabilities(images) for model in models] for _, images in in_batches(stimuli)
+    )
+    return _join_batches(stimuli, models, batches, progress) if models else []
 
 
-def _gathered(
+def _join_batches(
     stimuli: StimulusSet,
     models: Sequence[Classifier],
-    parts: Iterable[Sequence[Floats]],
+    batches: Iterable[Sequence[Floats]],
     progress: Progress,
 ) -> list[Scores]:
-    """Join the `parts`, each of which holds every model's probabilities for the next images."""
+    """Join the batches, each of which holds every model's probabilities for the next images."""
     tables, done = [np.empty((len(stimuli), len(model.labels))) for model in models], 0
     progress("score", 0, len(stimuli))
-    for part in parts:
-        for table, probabilities in zip(tables, part, strict=True):
+    for batch in batches:
+        for table, probabilities in zip(tables, batch, strict=True):
             table[done : done + len(probabilities)] = probabilities
-        done += len(part[0])
+        done += len(batch[0])
         progress("score", done, len(stimuli))
-    found = []
+    scores = []
     for model, table in zip(models, tables, strict=True):
         if not np.isfinite(table).all():
             file = stimuli.manifest["file"][int(np.isfinite(table).all(1).argmin())]
             raise UserError(f"The model {model.name} returns NaN for {file}. Check the model.")
-        found.append(Scores(load.describe_model(model), model.labels, table))
-    return found
+        scores.append(Scores(load.describe_model(model), model.labels, table))
+    return scores
 
 
 def with_machine_labels(
     stimuli: StimulusSet, models: Sequence[Classifier], scored: Sequence[Scores]
 ) -> StimulusSet:
-    """Label each image with the vote of those models that have the first one's classes."""
-    first = models[0].labels
-    side = [n for n, model in enumerate(models) if set(model.labels.ids) == set(first.ids)]
-    rule = Criterion(models, side, [], 0.0)
-    vote = np.mean([scored[n].probabilities[:, rule.columns(n, first.ids)] for n in side], 0)
-    top = [first.ids[index] for index in vote.argmax(1)]
+    """Label each image with its top class under the models' mean probability.
+
+    Only the models that have the same classes as the first one count.
+    """
+    ids = models[0].labels.ids
+    members = [n for n, model in enumerate(models) if set(model.labels.ids) == set(ids)]
+    # With a threshold of 0 every image passes, and `verify_set` can still check its label.
+    criterion = Criterion(models, members, [], 0.0)
+    probs = np.mean([scored[n].probabilities[:, criterion.columns(n, ids)] for n in members], 0)
+    top, confidence = [ids[index] for index in probs.argmax(1)], probs.max(1)
     manifest = stimuli.manifest.assign(
-        target_a=top, machine_label=top, machine_p=vote.max(1), p_a=vote.max(1)
+        target_a=top, machine_label=top, machine_p=confidence, p_a=confidence
     )
-    return StimulusSet(stimuli.folder, manifest, stimuli.info | {"acceptance": rule.stored()})
+    return StimulusSet(stimuli.folder, manifest, stimuli.info | {"acceptance": criterion.stored()})
 
 
 def image_shape(stimuli: StimulusSet) -> tuple[int, int, int]:
     """Return the (channels, height, width) of a set that is not empty."""
-    return shape_of(_read(stimuli, slice(0, 1))[0])
+    return shape_of(_read_images(stimuli, slice(0, 1))[0])
 
 
 def in_batches(stimuli: StimulusSet) -> Iterator[tuple[slice, Images]]:
@@ -153,10 +191,10 @@ def in_batches(stimuli: StimulusSet) -> Iterator[tuple[slice, Images]]:
     size = max(1, min(512, _BYTES_AT_ONCE // int(np.prod(image_shape(stimuli)))))
     for start in range(0, len(stimuli), size):
         rows = slice(start, min(start + size, len(stimuli)))
-        yield rows, _read(stimuli, rows)
+        yield rows, _read_images(stimuli, rows)
 
 
-def _read(stimuli: StimulusSet, rows: slice) -> Images:
+def _read_images(stimuli: StimulusSet, rows: slice) -> Images:
     try:
         return np.stack([read_png(stimuli.folder / f) for f in stimuli.manifest["file"][rows]])
     except (OSError, ValueError):

@@ -1,4 +1,7 @@
-"""A set's images, scored in shards. They travel with the shard, so workers need only the models."""
+"""Score batches of images as resumable shards, on this machine or on a Dask cluster.
+
+The images are sent with each shard, so a worker needs access to the models but not to the set.
+"""
 
 import threading
 from collections.abc import Generator, Iterable, Sequence
@@ -31,14 +34,17 @@ def score_in_shards(
     device: str,
     cluster: Scheduler | None,
 ) -> Generator[list[NDArray[np.float64]], None, None]:
-    """Yield, for each named batch of images, every model's probabilities."""
+    """Yield, for each named batch of images, every model's probabilities, (images, labels).
+
+    The results are kept in `folder`, and a batch whose result is there is not scored again.
+    """
     work: Work
     if cluster is None:
-        placed, chosen = models_on_device(models, device)
-        work = partial(_score, placed)
+        on_device, local_device = models_on_device(models, device)
+        work = partial(_score, on_device)
     else:
-        work, chosen = _OnWorker(list(map(_Known.of, models)), device), CPU
-    at_once = shards_at_once(chosen, models[0].shape)
+        work, local_device = _WorkerScorer(list(map(_ModelReference.of, models)), device), CPU
+    at_once = shards_at_once(local_device, models[0].shape)
     with torch_threads(), Shards(work, folder, cluster=cluster, threads=at_once) as runner:
         yield from runner.map(shards)
 
@@ -49,15 +55,15 @@ def _score(models: Sequence[Classifier], images: Images, _seed: int) -> list[NDA
 
 
 @dataclass(frozen=True)
-class _Known:
-    """How a worker finds a model, and knows that it is the same."""
+class _ModelReference:
+    """What a worker needs to load a model, and to check that it has the same weights."""
 
     source: str
     labels: LabelMap | None
     fingerprint: dict[str, Any]
 
     @classmethod
-    def of(cls, model: Classifier) -> "_Known":
+    def of(cls, model: Classifier) -> "_ModelReference":
         labels = model.label_map if isinstance(model, GroupedClassifier) else None
         return cls(model_source(model), labels, load.fingerprint(model))
 
@@ -68,20 +74,22 @@ class _Known:
         return model
 
 
-class _OnWorker:
+class _WorkerScorer:
+    """Scores shards on a cluster's worker, which loads the models for its first shard."""
+
+    # On the class, since an instance is pickled and a lock cannot be.
     _lock = threading.Lock()
 
-    def __init__(self, known: list[_Known], device: str) -> None:
-        self._known, self._device = known, device
+    def __init__(self, references: list[_ModelReference], device: str) -> None:
+        self._references, self._device = references, device
         self._models: list[Classifier] = []
 
     def __call__(self, images: Images, seed: int) -> list[NDArray[np.float64]]:
         with self._lock:
             if not self._models:
                 try:
-                    self._models = models_on_device([k.load() for k in self._known], self._device)[
-                        0
-                    ]
+                    loaded = [reference.load() for reference in self._references]
+                    self._models, _ = models_on_device(loaded, self._device)
                 except UserError as error:
                     raise UserError(f"On a worker of the cluster: {error}") from None
         return _score(self._models, images, seed)

@@ -1,1 +1,1 @@
-"""The stimulus set: its folder format, its images and its contact sheet."""
+"""The stimulus set and its folder format, and the conversion of images that enter a set."""

@@ -25,7 +25,7 @@ from duckrabbit.stimuli.arrays import (
     is_tensor,
     to_grey_levels,
 )
-from duckrabbit.stimuli.convert import SUFFIXES, is_hidden
+from duckrabbit.stimuli.convert import SUFFIXES, is_hidden, load_pil
 
 _Images: TypeAlias = "ImageBatch | Iterable[OneImage]"
 ImageSource: TypeAlias = "str | PathLike[str] | _Images | Mapping[Any, _Images | OneImage]"
@@ -36,8 +36,6 @@ IN_MEMORY = "in memory"
 """What a stored record says in place of the folder's path."""
 
 _PNG_MODES = ("1", "L", "LA", "P", "RGB", "RGBA", "I;16")
-# Pillow modes that neither PNG nor TIFF stores as they are.
-_STORED_AS = {"La": "LA", "PA": "RGBA", "RGBa": "RGBA", "RGBX": "RGB", "HSV": "RGB", "YCbCr": "RGB"}
 _FORBIDDEN = re.compile(r'[\\:*?"<>|\x00-\x1f\ud800-\udfff]')
 _LONGEST_NAME = 255
 
@@ -137,22 +135,7 @@ def _as_pil(image: Any, about: str) -> Image.Image:
             f"{about} is of type {type(image).__name__}, but an image is an array, a tensor or "
             f"a PIL image.{cure}"
         )
-    if 0 in image.size:
-        raise UserError(f"{about} has no pixels. Remove it.")
-    try:
-        image.load()
-    # Which of these Pillow raises for a closed file depends on its version.
-    except (OSError, SyntaxError, ValueError, AssertionError, AttributeError):
-        raise UserError(
-            f"{about} cannot be read, because its file is damaged or was closed. "
-            "Call `image.load()` while the file is open."
-        ) from None
-    if image.mode in ("I;16L", "I;16N"):
-        return Image.fromarray(np.asarray(image).astype(np.uint16))
-    stored: Image.Image = (
-        image.convert(_STORED_AS[image.mode]) if image.mode in _STORED_AS else image
-    )
-    return stored
+    return load_pil(image, about)
 
 
 def _write(folder: Path, name: str, image: Image.Image, argument: str) -> None:
@@ -175,7 +158,7 @@ def _write(folder: Path, name: str, image: Image.Image, argument: str) -> None:
         options: dict[str, Any] = {"format": "PNG", "compress_level": 1}
     else:
         options = {"format": "TIFF", "compression": "raw"}
-    # The copy is a plain image, which carries no such tags over.
+    # Pillow would save a TIFF's own tags again, but a copy has none.
     image.copy().save(path, exif=exif, icc_profile=image.info.get("icc_profile"), **options)
 
 

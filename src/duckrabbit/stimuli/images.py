@@ -1,4 +1,4 @@
-"""Images on disk. In memory an image is 8-bit, (height, width) or (height, width, 3)."""
+"""The image files of a set. In memory an image is uint8, (height, width) or (height, width, 3)."""
 
 import hashlib
 from pathlib import Path
@@ -11,7 +11,7 @@ Images = NDArray[np.uint8]
 
 
 def write_png(path: Path, image: Images) -> None:
-    """Write a PNG without colour chunks, which a browser therefore shows unchanged."""
+    """Write a PNG without a colour profile or gamma, so that a browser shows it unchanged."""
     Image.fromarray(image).save(path, format="PNG")
 
 
@@ -28,5 +28,5 @@ def shape_of(image: Images) -> tuple[int, int, int]:
 
 
 def image_id(image: Images) -> str:
-    """Return the id of the stimulus with these pixels, which tells a participant nothing."""
+    """Return a stimulus's id. It is a hash of the pixels, so it gives a participant no hint."""
     return "s" + hashlib.sha256(image.tobytes()).hexdigest()[:12]

@@ -1,4 +1,4 @@
-"""Properties of images that need no model."""
+"""Measures of images that need no model: the number of strokes, and distances between images."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -6,6 +6,7 @@ from scipy import ndimage
 
 from duckrabbit.stimuli.images import Images
 
+# Distances to this many images are computed at once, which bounds the memory.
 _CHUNK = 2048
 
 
@@ -15,8 +16,9 @@ def count_strokes(images: Images) -> NDArray[np.int64]:
 
 
 def distances(images: Images, others: Images) -> NDArray[np.float32]:
-    """Return the root-mean-square pixel difference, 0 to 1, of each image to each other."""
+    """Return the root-mean-square pixel difference, from 0 to 1, as (len(images), len(others))."""
     left, right = (np.asarray(x.reshape(len(x), -1) / np.float32(255)) for x in (images, others))
+    # |a - b|² = |a|² + |b|² - 2ab, which rounding can make slightly negative.
     squares = (left**2).sum(1)[:, None] + (right**2).sum(1) - 2 * left @ right.T
     result: NDArray[np.float32] = np.sqrt(np.maximum(squares, 0) / left.shape[1])
     return result

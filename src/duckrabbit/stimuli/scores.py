@@ -1,4 +1,4 @@
-"""One model's stored probabilities: CSV for a few labels, and NumPy's format for many."""
+"""The probabilities that a set stores for each model: as CSV for few labels, or .npz for many."""
 
 import re
 import zipfile
@@ -17,12 +17,15 @@ from duckrabbit.core.io.files import new_file
 from duckrabbit.core.labels import Labels
 
 # As text, 1,000 labels take four times the room, and seconds to read.
-MOST_IN_CSV = 100
+_MAX_LABELS_IN_CSV = 100
 
 
 @dataclass(frozen=True)
 class Scores:
-    """One model's `probabilities`, (stimuli, labels) in manifest order, and who the model is."""
+    """One model's `probabilities`, (stimuli, labels), in the order of the manifest.
+
+    `identity` is what set.json records of the model: its name, source and the hash of its weights.
+    """
 
     identity: Mapping[str, Any]
     labels: Labels
@@ -32,9 +35,9 @@ class Scores:
 def write_scores(folder: Path, number: int, ids: Sequence[str], scored: Scores) -> dict[str, Any]:
     """Write the scores of a set's `number`-th model, and return its entry in set.json."""
     stem = f"scores/{number}-{re.sub(r'[^A-Za-z0-9]+', '-', scored.identity['name'])[-60:]}"
-    as_text = len(scored.labels) <= MOST_IN_CSV
+    as_text = len(scored.labels) <= _MAX_LABELS_IN_CSV
     file = f"{stem}.csv" if as_text else f"{stem}.npz"
-    # No model in set.json has this number yet, so a file of this name is a leftover.
+    # No model in set.json has this number yet, so only a failed run can have left such a file.
     with new_file(folder / file, overwrite=True) as scratch:
         if as_text:
             table = pd.DataFrame(scored.probabilities, columns=list(scored.labels.ids))
@@ -52,7 +55,7 @@ def write_scores(folder: Path, number: int, ids: Sequence[str], scored: Scores) 
 
 
 def read_scores(path: Path, cure: str) -> pd.DataFrame:
-    """Return a scores file as it is: a row a stimulus id, a column a label id."""
+    """Read a file of scores, with a row for each stimulus id and a column for each label id."""
     if path.suffix != ".npz":
         return read_text_table(path, required=("id",)).set_index("id")
     try:
@@ -64,16 +67,24 @@ def read_scores(path: Path, cure: str) -> pd.DataFrame:
 
 
 def consensus(tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
-    """Return, for each stimulus, the top class of the most models, as `machine_label`.
+    """Take a majority vote of several models' top classes, given each model's probabilities.
 
-    `agreeing` counts those models, and `machine_p` is the mean of their confidence, which also
-    settles a tie.
+    Returns:
+        For each stimulus: `machine_label`, the class with the most votes; `agreeing`, the number of
+        those votes; and `machine_p`, those models' mean confidence, which also breaks a tie.
     """
-    tops = np.stack([np.array(table.columns)[table.to_numpy().argmax(1)] for table in tables], 1)
-    sure = np.stack([table.to_numpy().max(1) for table in tables], 1)
-    same = tops[:, :, None] == tops[:, None, :]
-    votes = same.sum(2)
-    confidence = (same * sure[:, None, :]).sum(2) / votes
-    best = np.arange(len(tops)), (2 * votes + confidence).argmax(1)
-    found = {"machine_label": tops[best], "machine_p": confidence[best], "agreeing": votes[best]}
-    return pd.DataFrame(found)
+    # `agree` is (stimuli, models, models), and the other arrays are (stimuli, models).
+    top = np.stack([np.array(table.columns)[table.to_numpy().argmax(1)] for table in tables], 1)
+    confidence = np.stack([table.to_numpy().max(1) for table in tables], 1)
+    agree = top[:, :, None] == top[:, None, :]
+    votes = agree.sum(2)
+    mean_confidence = (agree * confidence[:, None, :]).sum(2) / votes
+    # A confidence is at most 1, so it never outweighs a vote.
+    winner = np.arange(len(top)), (2 * votes + mean_confidence).argmax(1)
+    return pd.DataFrame(
+        {
+            "machine_label": top[winner],
+            "machine_p": mean_confidence[winner],
+            "agreeing": votes[winner],
+        }
+    )

@@ -1,4 +1,4 @@
-"""Writing the tables and the sheet of a set whose images are already in place."""
+"""Write the scores, manifest, contact sheet and set.json of a set whose images are in place."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -34,14 +34,17 @@ def finish_set(
 
 
 def write_tables(stimuli: StimulusSet) -> None:
-    """Write or replace manifest.csv, sheet.png and set.json, which seals the manifest."""
+    """Write or replace manifest.csv, sheet.png and set.json.
+
+    set.json gets the count and a hash of the labels, by which an edited manifest is noticed.
+    """
     folder, manifest = stimuli.folder, stimuli.manifest
-    seal = {
+    checks = {
         "format_version": FORMAT_VERSION,
         "count": len(manifest),
         "labels_sha256": labels_digest(manifest),
     }
-    # All three are ready before the first takes its place.
+    # All three are written in full before any of them replaces its old version.
     with (
         new_file(folder / INFO, overwrite=True) as info,
         new_file(folder / MANIFEST, overwrite=True) as table,
@@ -49,4 +52,5 @@ def write_tables(stimuli: StimulusSet) -> None:
     ):
         draw_sheet(stimuli).save(sheet, format="PNG", compress_level=3)
         write_table(table, manifest)
-        write_json(info, seal | stimuli.info | seal)
+        # The checks come first in the file, and replace older values.
+        write_json(info, checks | stimuli.info | checks)
