@@ -1,7 +1,8 @@
 """The time that `align` takes for 246 simulated observers, by the paper's recipe and by ours.
 
-The table has variMNIST's size. A time is that of the whole command, in a process of its own:
-starting Python, reading the images, fitting, testing, and writing every model and the report.
+The table has the size of BAM's data set, variMNIST. A time is that of the whole command, in a
+process of its own: starting Python, reading the images, fitting, testing, and writing every model
+and the report.
 """
 
 import argparse
@@ -30,8 +31,8 @@ OUT = Path(__file__).parent / "out" / "alignment_cost"
 PEOPLE, TRIALS, IMAGES = 246, 475, 19_943
 
 
-def write_study(mnist: Path) -> None:
-    """The images are unguided points between two digits, since only their number matters here."""
+def write_data(mnist: Path) -> None:
+    """Write the images and the trials. Only their number matters, so the images are unguided."""
     train, random = read_mnist(mnist, "train"), np.random.default_rng(0)
     torch.manual_seed(0)
     prior, judge = load_prior("digits/prior"), load_model("digits/mlp")
@@ -39,12 +40,12 @@ def write_study(mnist: Path) -> None:
     (OUT / "images").mkdir(parents=True)
     for number, image in enumerate(images):
         write_png(OUT / "images" / f"s{number}.png", image)
-    networks, parts = load_judges(train, "report"), []
+    networks, tables = load_judges(train, "report"), []
     for observer in simulated([networks[n % len(networks)] for n in range(PEOPLE)], 0):
-        seen = random.choice(IMAGES, TRIALS, replace=False)
-        answers = {"stimulus": [f"s{n}" for n in seen], "response": observer.answer(images[seen])}
-        parts.append(pd.DataFrame({"participant": observer.name, "kind": "simulated", **answers}))
-    pd.concat(parts).to_csv(OUT / "trials.csv", index=False)
+        shown = random.choice(IMAGES, TRIALS, replace=False)
+        answers = {"stimulus": [f"s{n}" for n in shown], "response": observer.answer(images[shown])}
+        tables.append(pd.DataFrame({"participant": observer.name, "kind": "simulated", **answers}))
+    pd.concat(tables).to_csv(OUT / "trials.csv", index=False)
 
 
 def processor_seconds() -> float:
@@ -58,7 +59,7 @@ def main() -> None:
     parser.add_argument("--methods", nargs="+", default=["shrunk", "paper"])
     options, times = parser.parse_args(), {}
     if not (OUT / "trials.csv").exists():
-        write_study(options.mnist)
+        write_data(options.mnist)
     for method in options.methods:
         shutil.rmtree(out := OUT / method, ignore_errors=True)
         command = [sys.executable, "-m", "duckrabbit", "align", OUT / "trials.csv", "--out", out]

@@ -17,12 +17,12 @@ from steering import OUT, pool
 
 import duckrabbit as dr
 
-# The last two are one network, and people who are alike take longest to split.
+# The last pair shares one network. Observers who are alike take the longest to make images for.
 PAIRS = [("vit", "mlp"), ("vgg", "cornet"), ("vgg", "lenet"), ("cornet", "cornet")]
 
 
-def started(stack: ExitStack, ready: str, *arguments: object) -> str:
-    """Start a command, and return the line with which it says that it is ready."""
+def start_command(stack: ExitStack, ready: str, *arguments: object) -> str:
+    """Start a command, and return the line of its output that contains `ready`."""
     command = [sys.executable, "-m", "duckrabbit", *map(str, arguments)]
     process = stack.enter_context(subprocess.Popen(command, stdout=subprocess.PIPE, text=True))
     stack.callback(process.kill)
@@ -34,8 +34,8 @@ def main() -> None:
     shutil.rmtree(study := OUT / "latency", ignore_errors=True)
     dr.init_study("bam-pairs", study, stimuli=pool().folder, one_sitting=True)
     with ExitStack() as stack:
-        url = re.search(r"http://\S+", started(stack, "http", "serve", study, "--port", 0))[0]
-        started(stack, "Watching", "loop", study)
+        url = re.search(r"http://\S+", start_command(stack, "http", "serve", study, "--port", 0))[0]
+        start_command(stack, "Watching", "loop", study)
         for seed, names in enumerate(PAIRS):
             observers = [f"digits/{name}" for name in names]
             trials = dr.simulate(study, 2, observers=observers, url=url, seed=seed)

@@ -17,28 +17,32 @@ BIAS_SD, LAPSE = 0.7, 0.02
 
 @dataclass
 class Simulated:
+    """A network, with a `bias` that is added to its ten logits."""
+
     name: str
     network: Classifier
     bias: np.ndarray
     random: np.random.Generator
 
-    def chances(self, images: np.ndarray) -> np.ndarray:
+    def probs(self, images: np.ndarray) -> np.ndarray:
+        """Return the probability of each answer, (n, 10)."""
         logits = np.log(self.network.probabilities(images) + 1e-300) + self.bias
         return (1 - LAPSE) * softmax(logits, 1) + LAPSE / len(self.bias)
 
     def answer(self, images: np.ndarray) -> np.ndarray:
-        return self.random.multinomial(1, self.chances(images)).argmax(1)
+        """Draw one digit for each image."""
+        return self.random.multinomial(1, self.probs(images)).argmax(1)
 
 
 def simulated(networks: list[Classifier], seed: int, *, identical: bool = False) -> list[Simulated]:
     """Return an observer for each network. `identical` ones come as twins, who share their bias."""
-    twins = [place - place % 2 * identical for place in range(len(networks))]
+    twins = [number - number % 2 * identical for number in range(len(networks))]
     return [
         Simulated(
-            f"simulated-{place + 1:02}",
+            f"simulated-{number + 1:02}",
             networks[twin],
             stream(seed, "bias", twin).normal(0, BIAS_SD, 10),
-            stream(seed, "answers", place, identical),
+            stream(seed, "answers", number, identical),
         )
-        for place, twin in enumerate(twins)
+        for number, twin in enumerate(twins)
     ]

@@ -9,7 +9,7 @@ import duckrabbit as dr
 from duckrabbit.models.base.label_map import LabelMap
 
 OUT = Path(__file__).parent / "out" / "real_people"
-# ImageNet has no deer and one horse, so these stand in for them.
+# CIFAR-10's classes as groups of ImageNet's. Antelopes stand in for deer, which ImageNet lacks.
 CIFAR = {
     "airplane": ["airliner", "warplane"],
     "automobile": ["beach wagon", "cab", "convertible", "jeep", "limousine", "sports car", "racer"],
@@ -26,17 +26,21 @@ CIFAR = {
 CIFAR_SIDE = 128
 
 
-def levels(results: dict, *names: str) -> str:
-    def one(name: str) -> str:
+def format_levels(results: dict, *names: str) -> str:
+    """Give these levels' held-out scores, beside the baseline and the noise ceiling."""
+
+    def format_level(name: str) -> str:
         block, (low, high) = results[name], results[name]["ci"]["accuracy"]
         return f"{name} {block['accuracy']:.3f} ({low:.2f}-{high:.2f}), NLL {block['nll']:.3f}"
 
     tempered = results["base_at_best_temperature"]["nll"]
     majority = results["ceiling"]["majority_of_others"]["mean"]
-    return f"{'; '.join(map(one, names))}; tempered base {tempered:.3f}; ceiling {majority:.3f}"
+    levels = "; ".join(map(format_level, names))
+    return f"{levels}; tempered base {tempered:.3f}; ceiling {majority:.3f}"
 
 
 def cue_conflict(data: Path, model: str, seeds: list[int]) -> None:
+    """Split by image, and then by shape, since the 1,280 images reuse 160 shapes."""
     trials = dr.read_trials(data / "trials")
     for split, group_by in (("image", None), ("shape", "^[^-]+")):
         for seed in seeds:
@@ -45,15 +49,17 @@ def cue_conflict(data: Path, model: str, seeds: list[int]) -> None:
             results = dr.align(trials, out, model=model, labels="objects16", **options).results
             people = results["participants"].values()
             better = sum(own["individual"]["nll"] < own["group"]["nll"] for own in people)
+            levels = format_levels(results, "base", "group", "individual")
             print(
-                f"By {split}, seed {seed}: {levels(results, 'base', 'group', 'individual')}; own "
-                f"model beats the group's for {better} of {len(people)}, and the others' for "
+                f"By {split}, seed {seed}: {levels}; own model beats the group's for {better} of "
+                f"{len(people)}, and the others' for "
                 f"{results['own_against_others']['n_own_better']}",
                 flush=True,
             )
 
 
 def cifar10h(data: Path, model: str) -> None:
+    """Fit a group only, since the counts do not say who gave which answer."""
     if not (images := OUT / "cifar10h-images").exists():
         with tarfile.open(data / "images.tar.gz") as archive:
             archive.extractall(images, filter="data")
@@ -67,7 +73,7 @@ def cifar10h(data: Path, model: str) -> None:
     shutil.rmtree(out := OUT / "cifar10h", ignore_errors=True)
     labels = LabelMap("cifar10", "mean", groups)
     results = dr.align(trials, out, model=small.eval(), stimuli=images, labels=labels).results
-    print(f"CIFAR-10H: {levels(results, 'base', 'group')}")
+    print(f"CIFAR-10H: {format_levels(results, 'base', 'group')}")
     print("Entropy correlation:", {level: results["entropy"][level] for level in ("base", "group")})
 
 

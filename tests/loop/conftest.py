@@ -5,7 +5,7 @@ from visitors import Host, configure
 
 import duckrabbit as dr
 from duckrabbit.core.progress import silent
-from duckrabbit.loop.worker import Worker
+from duckrabbit.loop.coordinator import PairCoordinator
 
 SMALL = {"stimuli": 4, "controls": 2, "min_trials": 5, "model": "digits/logistic"}
 
@@ -42,19 +42,21 @@ def pair_study(pool, tmp_path):
 def few_steps(monkeypatch):
     """These tests are about who gets what, so a rough image will do."""
     rough = {"patience": 8, "threshold": 0.0, "steps": 6, "one_stroke": False}
-    monkeypatch.setattr("duckrabbit.loop.round_two._TRIES", (rough,))
+    monkeypatch.setattr("duckrabbit.loop.round_two._SETTINGS_BY_PASS", (rough,))
 
 
 @pytest.fixture
 def running(pair_study):
-    """Start a study's application, and return it with a function that starts a worker."""
+    """Start a study's application, and return it with a function that starts a coordinator."""
     hosts = []
 
     def start(one_sitting, **pairs):
         hosts.append(host := Host(pair_study(one_sitting, **pairs)).start())
-        host.told = []
-        options = {"device": "cpu", "tell": host.told.append, "progress": silent}
-        return host, lambda: Worker(host.study, host.engine, host.folder / "loop", **options)
+        host.messages = []
+        options = {"device": "cpu", "tell": host.messages.append, "progress": silent}
+        return host, lambda: PairCoordinator(
+            host.study, host.engine, host.folder / "loop", **options
+        )
 
     yield start
     for host in hosts:

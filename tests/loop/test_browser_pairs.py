@@ -9,7 +9,7 @@ import duckrabbit as dr
 from duckrabbit.collect.db.database import opened
 from duckrabbit.core.progress import silent
 from duckrabbit.design.study import open_study
-from duckrabbit.loop.worker import Worker
+from duckrabbit.loop.coordinator import PairCoordinator
 
 pytest_plugins = ["browser_fixtures"]
 
@@ -19,11 +19,11 @@ def looping(study):
     over = threading.Event()
     with opened(study / "study.sqlite") as engine:
         options = {"device": "cpu", "tell": print, "progress": silent}
-        worker = Worker(open_study(study), engine, study / "loop", **options)
+        coordinator = PairCoordinator(open_study(study), engine, study / "loop", **options)
 
         def watch():
             while not over.wait(0.02):
-                worker.step()
+                coordinator.step()
 
         thread = threading.Thread(target=watch)
         thread.start()

@@ -24,7 +24,8 @@ def align(
     panel: Annotated[
         list[str] | None,
         typer.Option(
-            help="A further model whose quirks may be a person's too, or none. Can be repeated.",
+            help="A further model, whose disagreements with the others help to describe people; "
+            "or none. Can be repeated.",
             show_default="digits/panel for digits",
         ),
     ] = None,
@@ -63,17 +64,18 @@ def align(
     from duckrabbit.core.io.files import require_free_folder
 
     require_free_folder(out)
-    # A pattern is no column, and a set's manifest may be what holds the column.
+    # The reader must keep the column of --group-by, unless that is a pattern, or may be a column
+    # of a set's manifest.
     is_column = group_by is not None and re.fullmatch(r"[\w ]+", group_by)
-    in_a_set = any((place / "set.json").is_file() for place in stimuli or ())
+    in_a_set = any((folder / "set.json").is_file() for folder in stimuli or ())
     keep = [str(group_by)] if is_column and not in_a_set else []
     table = reading_options.read_inputs(trials, reading_options.as_asked(context.params, keep))
 
-    from duckrabbit.alignment import api as run
+    from duckrabbit.alignment import api
     from duckrabbit.report.alignment import REPORT, findings
 
     with progress_bars() as progress:
-        aligned = run.align(
+        alignment = api.align(
             table,
             out,
             model=model,
@@ -91,13 +93,14 @@ def align(
             cluster=cluster,
             progress=progress,
         )
-    for text in aligned.results["notes"]:
+    for text in alignment.results["notes"]:
         note(text)
-    for sentence in findings(aligned.results):
+    for sentence in findings(alignment.results):
         say(sentence.striptags())
     say(f"Report: {(out / REPORT).resolve().as_uri()}")
-    people = aligned.results["participants"]
-    if len(own := [aligned.participants[name] for name in people if people[name]["personal"]]) > 1:
-        models = ("--model", own[0], "--model", own[1])
+    people = alignment.results["participants"]
+    personal = [alignment.participants[name] for name in people if people[name]["personal"]]
+    if len(personal) > 1:
+        models = ("--model", personal[0], "--model", personal[1])
         command = command_line("synth", "controversial", *models, "--count", 90, "--out", "SET")
         say(f"Images that two of them should read differently:\n  {command}")

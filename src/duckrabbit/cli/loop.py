@@ -8,10 +8,11 @@ import typer
 from duckrabbit.cli.options import Device, Seed, Study
 from duckrabbit.cli.summary import summarise
 from duckrabbit.cli.terminal import progress_bars, say
+from duckrabbit.core.arguments import as_flags
 from duckrabbit.core.errors import UserError
 
 
-def _rehearsing(text: str, **more: Any) -> Any:
+def _rehearsal_option(text: str, **more: Any) -> Any:
     return typer.Option(help=text, rich_help_panel="Rehearsal", **more)
 
 
@@ -23,12 +24,15 @@ def loop(
     ] = False,
     device: Device = "auto",
     rehearse: Annotated[
-        int | None, _rehearsing("Run N simulated observers instead, with no server.", metavar="N")
+        int | None,
+        _rehearsal_option("Run N simulated observers instead, with no server.", metavar="N"),
     ] = None,
-    out: Annotated[Path | None, _rehearsing("A new folder for their trials and report.")] = None,
+    out: Annotated[
+        Path | None, _rehearsal_option("A new folder for their trials and report.")
+    ] = None,
     observer: Annotated[
         list[str] | None,
-        _rehearsing(
+        _rehearsal_option(
             "A model, or guess. Can be repeated.", show_default="the six digit classifiers"
         ),
     ] = None,
@@ -41,7 +45,10 @@ def loop(
         )
     from duckrabbit.design.study import open_study
 
-    open_study(study)  # A fault in the file need not wait for torch.
+    def tell(message: str) -> None:
+        say(as_flags(message))
+
+    open_study(study)  # This reports a fault in study.yaml before the slow import of torch.
     if rehearse is not None and out is not None:
         from duckrabbit.loop.rehearsal import rehearse_loop
 
@@ -53,7 +60,7 @@ def loop(
                 observers=observer or (),
                 seed=seed,
                 device=device,
-                tell=say,
+                tell=tell,
                 progress=progress,
             )
         summarise(analysis.results)
@@ -61,5 +68,5 @@ def loop(
     else:
         from duckrabbit.loop.run import run_loop
 
-        report = run_loop(study, once=once, hurry=hurry, device=device, tell=say)
+        report = run_loop(study, once=once, hurry=hurry, device=device, tell=tell)
     say(f"Report: {report.resolve().as_uri()}" if report else "Nobody is paired yet.")

@@ -1,32 +1,47 @@
-"""What the loop reads from the study's database, and writes to it.
+"""What the loop reads from the study's database about participants, and what it writes there.
 
-The database is its only memory. Each change is one transaction that first checks that it is still
-due, so a kill at any moment loses only work that can be done again.
+The loop keeps no other lasting state. Each change is one transaction, which first checks that the
+change is still needed. So if the loop is killed, it loses only work that it can do again.
 """
 
 import os
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from datetime import datetime
 from pathlib import Path
 
 import sqlalchemy as sql
 
-from duckrabbit.collect.db import participants as people
+from duckrabbit.collect.db import participants, schema
 from duckrabbit.collect.db.engine import Access, insert_new, transaction
-from duckrabbit.collect.db.schema import PREVIEW, items, participants, recruits
 from duckrabbit.collect.server.enrolment import lease_end
 from duckrabbit.design.conditions.items import Item
 from duckrabbit.design.study import Study
 from duckrabbit.design.trial_lists.trial import Trial
 
-_PERSON = participants.c
+_COLUMNS = schema.participants.c
 
 
 @dataclass(frozen=True)
-class Member:
-    """A row of `participants`, with the recruiter's id, which a file of pairs may use."""
+class Participant:
+    """One row of the table `participants`, as it was when it was read.
+
+    Attributes:
+        id: The study's own id for this person.
+        kind: "human" or "simulated".
+        slot: Their number in the design, which decides their trial list.
+        total: How many trials they have been given so far.
+        answered: How many of those they have answered.
+        planned: In one sitting, how many trials they will have in all. It is None once they wait
+            for no more.
+        partner: Their partner's id, once round two has been made.
+        lease_until: The time, in Unix seconds, after which they count as having left.
+        completed_at: When they finished their trials, in ISO format.
+        excluded: The reason, if the study's rules exclude them.
+        withdrawn_at: When they withdrew, if they did.
+        recruiter_id: Their id at the recruiter, which a list of pairs may use.
+    """
 
     id: str
     kind: str
@@ -43,10 +58,12 @@ class Member:
 
     @property
     def unpaired(self) -> bool:
+        """Whether they are still in the study, and have no partner yet."""
         return self.partner is None and not self.withdrawn_at
 
     @property
     def answering(self) -> bool:
+        """Whether they have trials left, and have been active recently."""
         return self.answered < self.total and self.lease_until > time.time()
 
     @property
@@ -54,55 +71,74 @@ class Member:
         return (time.time() - datetime.fromisoformat(self.completed_at or "").timestamp()) / 60
 
 
-class Members:
+class ParticipantStore:
+    """The loop's access to the database. Each method is one transaction."""
+
     def __init__(self, study: Study, engine: sql.Engine) -> None:
         self._study, self._engine = study, engine
 
-    def everybody(self) -> list[Member]:
-        """List them in order of arrival."""
-        names = [name for name in Member.__annotations__ if name != "recruiter_id"]
-        query = sql.select(*(_PERSON[name] for name in names), recruits.c.recruiter_id)
-        query = query.outerjoin(recruits).where(_PERSON.kind != PREVIEW).order_by(_PERSON.arrival)
+    def everybody(self) -> list[Participant]:
+        """Return all the participants, in order of arrival. Previews are left out."""
+        own = [_COLUMNS[f.name] for f in fields(Participant) if f.name != "recruiter_id"]
+        query = (
+            sql.select(*own, schema.recruits.c.recruiter_id)
+            .outerjoin(schema.recruits)
+            .where(_COLUMNS.kind != schema.PREVIEW)
+            .order_by(_COLUMNS.arrival)
+        )
         with transaction(self._engine, Access.READ) as db:
-            return [Member(**row) for row in db.execute(query).mappings()]
+            return [Participant(**row) for row in db.execute(query).mappings()]
 
-    def record(self, member: Member) -> people.Record:
+    def record(self, person: Participant) -> participants.Record:
+        """Return a person's trials and answers."""
         with transaction(self._engine, Access.READ) as db:
-            return people.read(db, member.id)
+            return participants.read(db, person.id)
 
-    def idle_minutes(self, member: Member) -> float:
+    def idle_minutes(self, person: Participant) -> float:
+        """Return the time since a person's last answer."""
         with transaction(self._engine, Access.READ) as db:
-            return people.idle_seconds(db, member.id) / 60
+            return participants.idle_seconds(db, person.id) / 60
 
-    def release(self, member: Member) -> None:
+    def release(self, person: Participant) -> None:
+        """End a person's wait for more trials, so that they get the last page and their code."""
         with transaction(self._engine, Access.ALONE) as db:
-            people.release(db, member.id, self._study.file.exclude)
+            participants.release(db, person.id, self._study.file.exclude)
 
-    def deal_batch(self, member: Member, trials: Sequence[Trial]) -> None:
+    def add_batch(self, person: Participant, trials: Sequence[Trial]) -> None:
+        """Give a person their next trials of round one, unless their state has changed."""
         with transaction(self._engine, Access.ALONE) as db:
-            if _unchanged(db, member):
-                people.append_trials(db, member.id, trials)
+            if _is_unchanged(db, person):
+                participants.append_trials(db, person.id, trials)
 
-    def deal_round_two(
-        self, lists: Mapping[Member, Sequence[Trial]], shown: Sequence[Item]
+    def add_round_two(
+        self, trials: Mapping[Participant, Sequence[Trial]], stimuli: Sequence[Item]
     ) -> bool:
-        """Make two people partners and deal both lists, unless either has left meanwhile."""
-        root = self._study.folder.resolve()
-        files = [
-            {"id": i.id, "file": Path(os.path.relpath(i.path, root)).as_posix(), "sha256": i.sha256}
-            for i in shown
+        """Make two people partners, and give each their `trials` of these new `stimuli`.
+
+        Returns False, and changes nothing, if either has withdrawn or changed in the meantime.
+        """
+        study_folder = self._study.folder.resolve()
+        rows = [
+            {
+                "id": item.id,
+                "file": Path(os.path.relpath(item.path, study_folder)).as_posix(),
+                "sha256": item.sha256,
+            }
+            for item in stimuli
         ]
         with transaction(self._engine, Access.ALONE) as db:
-            if not all(_unchanged(db, member) for member in lists):
+            if not all(_is_unchanged(db, person) for person in trials):
                 return False
-            db.execute(insert_new(db.dialect.name, items), files)
-            for member, partner in zip(lists, reversed(list(lists)), strict=True):
-                people.append_trials(db, member.id, lists[member])
-                waiting = {"lease_until": lease_end(self._study)} if member.planned else {}
-                people.update(db, member.id, partner=partner.id, planned=None, **waiting)
+            db.execute(insert_new(db.dialect.name, schema.items), rows)
+            for person, partner in zip(trials, reversed(list(trials)), strict=True):
+                participants.append_trials(db, person.id, trials[person])
+                # Somebody who has been waiting on the page gets their full time again.
+                lease = {"lease_until": lease_end(self._study)} if person.planned else {}
+                participants.update(db, person.id, partner=partner.id, planned=None, **lease)
         return True
 
 
-def _unchanged(db: sql.Connection, member: Member) -> bool:
-    same = {"id": member.id, "total": member.total, "partner": None, "withdrawn_at": None}
-    return db.scalar(sql.select(_PERSON.id).filter_by(**same)) is not None
+def _is_unchanged(db: sql.Connection, person: Participant) -> bool:
+    """Say whether a person still has the same trials, has no partner, and has not withdrawn."""
+    expected = {"id": person.id, "total": person.total, "partner": None, "withdrawn_at": None}
+    return db.scalar(sql.select(_COLUMNS.id).filter_by(**expected)) is not None

@@ -1,4 +1,4 @@
-"""Both rounds with simulated observers, on a database of their own and without a server."""
+"""Rehearsing both rounds with simulated observers, on a database of their own, without a server."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -6,8 +6,7 @@ from pathlib import Path
 import sqlalchemy as sql
 
 from duckrabbit.analysis.api import Analysis
-from duckrabbit.collect.db import participants as people
-from duckrabbit.collect.db import schema
+from duckrabbit.collect.db import loop_files, participants, schema
 from duckrabbit.collect.db.database import prepared
 from duckrabbit.collect.db.design_lock import adopt_design
 from duckrabbit.collect.db.engine import Access, transaction
@@ -18,97 +17,142 @@ from duckrabbit.collect.server.enrolment import Enrolment, Visit
 from duckrabbit.collect.server.responses import ResponseStore
 from duckrabbit.core.errors import UserError
 from duckrabbit.core.io.files import require_free_folder
+from duckrabbit.core.io.temporary import output_path
 from duckrabbit.core.progress import Progress, silent
 from duckrabbit.core.seeds import stream
 from duckrabbit.design.conditions.items import Item
 from duckrabbit.design.study import Study, open_study
-from duckrabbit.loop.report import write_outcome
-from duckrabbit.loop.worker import TRIALS_IN_HAND, Worker, settings_of
-from duckrabbit.models.load import Model
+from duckrabbit.loop.coordinator import TRIALS_IN_RESERVE, PairCoordinator, pair_settings
+from duckrabbit.loop.report import analyze_pair_study
 from duckrabbit.observers.observer import Observer
-from duckrabbit.observers.simulation import observers_for
+from duckrabbit.observers.selection import Observers, observers_for
+from duckrabbit.report.write import write_report
 from duckrabbit.trials.write import write_trials
 
 
 def rehearse_loop(
     study: str | Path,
     participants: int,
-    out: str | Path,
+    out: str | Path | None = None,
     *,
-    observers: Sequence[Model] = (),
+    observers: Observers = (),
     seed: int = 0,
     device: str = "auto",
     tell: Callable[[str], None] = print,
     progress: Progress = silent,
 ) -> Analysis:
-    """Take simulated observers through both rounds, and write `out/trials.csv` and `out/report`.
+    """Take simulated observers through both rounds of a pair study, and analyse their answers.
 
-    They take turns among `observers`, as in `simulate`. The study's own database is not touched.
+    This tests the study before anybody is paid, and is no evidence about people. No server is
+    needed, and the study's own database is not touched.
+
+    Args:
+        study: The folder of a study with a `pairs` section, such as one made from `bam-pairs`.
+        participants: How many to simulate. A pair takes two.
+        out: A new folder for trials.csv, the report, the models and round two's images. Without
+            it, no report is written, and the rest is deleted when Python exits.
+        observers: Who answers, as for `simulate`: names, models or `CustomObserver`s, among which
+            the participants take turns.
+        seed: Decides the answers. The trial lists and the images come from study.yaml's seed.
+        device: Where the networks run: "auto", "cpu", "cuda", "cuda:N" or "mps".
+        tell: Called with a line of text about each step, such as a new pair.
+        progress: Called as `progress(task, done, total)`.
+
+    Returns:
+        The `Analysis` of both rounds. Its `results["steering"]` compares the steered images with
+        the controls and with round one.
+
+    Example:
+        >>> import duckrabbit as dr
+        >>> pool = dr.synthesize("boundary", "pool", targets="4:9", count=4)
+        >>> study = dr.init_study("bam-pairs", "study", stimuli=pool)
+        >>> settings = study / "study.yaml"  # Round two is made very short here.
+        >>> text = settings.read_text(encoding="utf-8").replace("stimuli: 180", "stimuli: 2")
+        >>> _ = settings.write_text(text.replace("controls: 45", "controls: 0"), encoding="utf-8")
+        >>> observers, log = ["digits/mlp", "digits/lenet"], []
+        >>> analysis = dr.rehearse_loop(study, 2, observers=observers, tell=log.append)
+        >>> list(analysis.results["conditions"])
+        ['round 1', 'round 2, steered']
     """
-    checked, out = open_study(study), Path(out)
-    pairs = settings_of(checked)
+    opened = open_study(study)
+    pairs = pair_settings(opened)
     if participants < 2:
         raise UserError(f"A pair takes two participants, but there are to be {participants}.")
-    require_free_folder(out)
-    panel = observers_for(checked, observers)
-    out.mkdir(parents=True, exist_ok=True)
-    with prepared(out, None) as engine:
-        worker = Worker(checked, engine, out, device=device, tell=tell, progress=progress)
-        tell(origin := worker.population.origin())
-        room = _Room(checked, engine, seed, min(TRIALS_IN_HAND, (pairs.batch or 0) // 2))
-        room.admit([panel[n % len(panel)] for n in range(participants)])
-        while room.answer() | worker.step(hurry=True):
-            everybody = worker.members.everybody()
-            wanted = sum(member.planned or member.total for member in everybody)
-            progress("answers", sum(member.answered for member in everybody), wanted)
-        for member in worker.members.everybody():
-            worker.members.release(member)
+    folder = output_path(out, "rehearsal")
+    require_free_folder(folder)
+    chosen = observers_for(opened, observers)
+    folder.mkdir(parents=True, exist_ok=True)
+    with prepared(folder, None) as engine:
+        coordinator = PairCoordinator(
+            opened, engine, folder, device=device, tell=tell, progress=progress
+        )
+        store, starting_point = coordinator.store, coordinator.models.describe_starting_point()
+        tell(starting_point)
+        reserve = min(TRIALS_IN_RESERVE, (pairs.batch or 0) // 2)
+        simulated = _SimulatedParticipants(opened, engine, seed, reserve)
+        simulated.enrol([chosen[n % len(chosen)] for n in range(participants)])
+        # `|` and not `or`, since both must run each time.
+        while simulated.answer() | coordinator.step(hurry=True):
+            everybody = store.everybody()
+            expected = sum(person.planned or person.total for person in everybody)
+            progress("answers", sum(person.answered for person in everybody), expected)
+        for person in store.everybody():
+            store.release(person)
         with transaction(engine, Access.READ) as db:
-            trials = stored_trials(db, checked.folder, checked.file.exclude)
-        everybody = worker.members.everybody()
-    trials["observer"] = trials["participant"].map(room.names)
-    write_trials(trials, out / "trials.csv")
-    return write_outcome(trials, everybody, origin, out / "report")
+            trials = stored_trials(db, opened.folder, opened.file.exclude)
+        everybody = store.everybody()
+    trials["observer"] = trials["participant"].map(simulated.observer_names)
+    write_trials(trials, folder / "trials.csv")
+    analysis = analyze_pair_study(trials, everybody, starting_point)
+    if out is not None:
+        write_report(analysis, folder / loop_files.REPORT)
+    return analysis
 
 
-class _Room:
-    """The observers. Like people, they are still `in_hand` trials from the end of a batch when the
-    next is chosen."""
+class _SimulatedParticipants:
+    """Enrols observers and stores their answers, by the same code that the server uses.
 
-    def __init__(self, study: Study, engine: sql.Engine, seed: int, in_hand: int) -> None:
-        self._study, self._engine, self._seed, self._in_hand = study, engine, seed, in_hand
-        self._store = ResponseStore(study, engine.name)
-        self._seats: dict[str, Observer] = {}
-        self._totals: dict[str, int] = {}
+    A person's next batch is chosen while they still have a few trials to answer. To match that,
+    an observer leaves the last `reserve` trials of a new batch for its next turn.
+    """
+
+    def __init__(self, study: Study, engine: sql.Engine, seed: int, reserve: int) -> None:
+        self._study, self._engine, self._seed, self._reserve = study, engine, seed, reserve
+        self._responses = ResponseStore(study, engine.name)
+        self._observers: dict[str, Observer] = {}
+        self._n_trials_last_turn: dict[str, int] = {}
 
     @property
-    def names(self) -> dict[str, str]:
-        return {participant: observer.name for participant, observer in self._seats.items()}
+    def observer_names(self) -> dict[str, str]:
+        """The name of each participant's observer, by participant id."""
+        return {participant: observer.name for participant, observer in self._observers.items()}
 
-    def admit(self, observers: Sequence[Observer]) -> None:
+    def enrol(self, observers: Sequence[Observer]) -> None:
+        """Enrol one participant for each observer. Their position serves as the session's token."""
         with transaction(self._engine, Access.ALONE) as db:
             adopt_design(db, self._study)
             keys = Keys.of(db)
-            admission = Enrolment(self._study, recruiter_for(self._study.file), keys)
-            for seat, observer in enumerate(observers):
-                visit = Visit(str(seat), {"simulated": "1", "preview": keys.preview}, None)
-                self._seats[str(admission.enrol(db, visit).participant)] = observer
+            enrolment = Enrolment(self._study, recruiter_for(self._study.file), keys)
+            for position, observer in enumerate(observers):
+                visit = Visit(str(position), {"simulated": "1", "preview": keys.preview}, None)
+                self._observers[str(enrolment.enrol(db, visit).participant)] = observer
 
     def answer(self) -> bool:
-        """Let everybody answer what they have been dealt, and say whether anybody did."""
-        answered = False
+        """Let everybody answer the trials that they have been given. Say whether anybody did."""
+        study, answered = self._study, False
         with transaction(self._engine, Access.ALONE) as db:
+            # Round two's images are in the database, but not in the study as it was opened.
             for id_, file, sha256 in db.execute(sql.select(schema.items)):
-                self._study.items.setdefault(id_, Item(id_, self._study.folder / file, sha256, {}))
-            for seat, (participant, observer) in enumerate(self._seats.items()):
-                record = people.read(db, participant)
+                study.items.setdefault(id_, Item(id_, study.folder / file, sha256, {}))
+            for position, (participant, observer) in enumerate(self._observers.items()):
+                record = participants.read(db, participant)
                 due = [trial for trial in record.trials if trial.number not in record.answers]
-                if self._totals.get(participant) != len(record.trials):
-                    due = due[: max(1, len(due) - self._in_hand)]
-                self._totals[participant] = len(record.trials)
+                if self._n_trials_last_turn.get(participant) != len(record.trials):
+                    due = due[: max(1, len(due) - self._reserve)]
+                self._n_trials_last_turn[participant] = len(record.trials)
                 if due:
-                    luck = stream(self._seed, "answers", seat, due[0].number)
-                    traits = stream(self._seed, "observer", seat)
-                    for number, body in observer.answer(self._study, due, luck, traits).items():
-                        answered |= self._store.answer(db, str(seat), number, body)
+                    noise = stream(self._seed, "answers", position, due[0].number)
+                    traits = stream(self._seed, "observer", position)
+                    for number, body in observer.answer(study, due, noise, traits).items():
+                        answered |= self._responses.answer(db, str(position), number, body)
         return answered

@@ -1,41 +1,37 @@
-"""The report of a pair study, as far as it has got."""
+"""Analysing a pair study, which may still be running."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 import pandas as pd
 
-from duckrabbit.alignment.data.filter import listed
+from duckrabbit.alignment.data.filter import list_names
 from duckrabbit.analysis.api import Analysis, analyze
-from duckrabbit.loop.participants import Member
-from duckrabbit.report.write import write_report
+from duckrabbit.loop.participants import Participant
 
 
-def finished_pairs(everybody: Sequence[Member]) -> int:
-    """Count the pairs in which both have answered everything."""
-    done = {m.id for m in everybody if m.answered == m.total and not m.withdrawn_at}
-    return sum(m.id in done and m.partner in done for m in everybody) // 2
+def count_finished_pairs(everybody: Sequence[Participant]) -> int:
+    """Count the pairs in which both people have answered everything."""
+    finished = {p.id for p in everybody if p.answered == p.total and not p.withdrawn_at}
+    return sum(p.id in finished and p.partner in finished for p in everybody) // 2
 
 
-def write_outcome(
-    trials: pd.DataFrame, everybody: Sequence[Member], origin: str, out: Path
+def analyze_pair_study(
+    trials: pd.DataFrame, everybody: Sequence[Participant], starting_point: str
 ) -> Analysis:
-    """Analyse both rounds, and write the report over any earlier one."""
-    staying = [member for member in everybody if not member.withdrawn_at]
-    here = {member.id for member in staying}
-    lacking = {
-        "No partner": [m.id for m in staying if not m.partner],
+    """Analyse both rounds, with notes on what the models started from and on incomplete pairs."""
+    remaining = [person for person in everybody if not person.withdrawn_at]
+    remaining_ids = {person.id for person in remaining}
+    incomplete = {
+        "No partner": [p.id for p in remaining if not p.partner],
         "Round two is not finished by": [
-            m.id for m in staying if m.partner and m.answered < m.total
+            p.id for p in remaining if p.partner and p.answered < p.total
         ],
         "Left alone by a partner's withdrawal": [
-            m.id for m in staying if m.partner and m.partner not in here
+            p.id for p in remaining if p.partner and p.partner not in remaining_ids
         ],
     }
-    notes = [f"{what}: {listed(names)}." for what, names in lacking.items() if names]
+    notes = [f"{reason}: {list_names(ids)}." for reason, ids in incomplete.items() if ids]
     if notes:
         notes.append("A pair's outcomes count only the images that both partners answered.")
-    trials.attrs["notes"] = [origin, *notes]
-    analysis = analyze(trials)
-    write_report(analysis, out, overwrite=True)
-    return analysis
+    trials.attrs["notes"] = [starting_point, *notes]
+    return analyze(trials)

@@ -1,7 +1,8 @@
-"""Round two's images for one pair."""
+"""Synthesising round two's images for one pair: controversial stimuli between their two models."""
 
 import shutil
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import permutations
 from pathlib import Path
@@ -14,21 +15,21 @@ from duckrabbit.design.conditions.stimulus_selection import targets_of
 from duckrabbit.design.study import Study
 from duckrabbit.stimuli.stimulus_set import StimulusSet, open_set
 from duckrabbit.synthesis.api import synthesize
-from duckrabbit.synthesis.base.targets import Pair
 
-# People are waiting, so a pair of targets gets few tries. Two people who differ too little to fill
-# it then get the best image that leaves each of them a fair chance of their target.
-_TRIES: tuple[dict[str, Any], ...] = ({"patience": 3}, {"patience": 3, "threshold": 0.25})
+# People are waiting, so each pair of targets gets few attempts. If two people differ too little
+# for that, a second pass takes the images on which each has a probability of 0.25 for their target.
+_SETTINGS_BY_PASS: tuple[dict[str, Any], ...] = (
+    {"patience": 3},
+    {"patience": 3, "threshold": 0.25},
+)
 
 
-def target_pairs(study: Study) -> list[Pair]:
-    """Return, both ways round, the pairs that round one was made for; or else all pairs."""
+def target_pairs(study: Study) -> list[tuple[str, str]]:
+    """Return the pairs of classes of round one's images in both orders, or else all the pairs."""
     condition = study.conditions[0]
-    made_for = {
-        targets for unit in condition.units if (targets := targets_of(unit)) <= {*condition.pool}
-    }
-    every = list(permutations(condition.pool, 2))
-    return [pair for pair in every if frozenset(pair) in made_for] or every
+    in_round_one = {targets_of(unit) for unit in condition.units}
+    all_pairs = list(permutations(condition.pool, 2))
+    return [pair for pair in all_pairs if frozenset(pair) in in_round_one] or all_pairs
 
 
 def controversial_items(
@@ -36,15 +37,15 @@ def controversial_items(
 ) -> list[Item]:
     """Make up to `count` images on which two models disagree, as sets in `folder`.
 
-    Sets that an earlier run finished are used as they are. `options` go to `synthesize`.
+    Sets that an earlier run of the loop finished are used again. `options` go to `synthesize`.
     """
-    targets, names = target_pairs(study), []
-    for number, settings in enumerate(_TRIES, 1):
+    targets, set_names = target_pairs(study), []
+    for number, settings in enumerate(_SETTINGS_BY_PASS, 1):
         if not count:
             break
         out = folder / f"set-{number}"
         seed = derive_seed(study.file.seed, folder.parent.name, folder.name, number) % 2**31
-        made = _finished(out) or synthesize(
+        made = _reuse_or_clear(out) or synthesize(
             "controversial",
             out,
             models=models,
@@ -54,21 +55,21 @@ def controversial_items(
             seed=seed,
             **options,
         )
-        names += [out.name] * bool(len(made))
-        short = [each for each in made.info["targets"] if each["accepted"] < each["wanted"]]
-        targets, count = [(each["target_a"], each["target_b"]) for each in short], count - len(made)
-    # The trial table is for sharing, so it names the two without the path to their folders.
+        if len(made):
+            set_names.append(out.name)
+        unfilled = [each for each in made.info["targets"] if each["accepted"] < each["wanted"]]
+        targets = [(each["target_a"], each["target_b"]) for each in unfilled]
+        count -= len(made)
+    # The trial table will be shared, so it names the two models without the path to their folders.
     guides = {"guiding_model": " vs ".join(model.name for model in models)}
-    return [replace(item, facts={**item.facts, **guides}) for item in read_sets(folder, names)]
+    return [replace(item, facts={**item.facts, **guides}) for item in read_sets(folder, set_names)]
 
 
-def _finished(out: Path) -> StimulusSet | None:
-    """Return a whole set that lies here, or clear away what a stopped run left."""
-    try:
+def _reuse_or_clear(out: Path) -> StimulusSet | None:
+    """Return the finished set at `out`. If there is none, delete whatever a stopped run left."""
+    with suppress(UserError):  # There is no set, or only a part of one.
         if not (earlier := open_set(out)).info["interrupted"] and len(earlier):
             return earlier
-    except UserError:
-        pass
     for leftover in (out, out.with_name(f"{out.name}.resume")):
         shutil.rmtree(leftover, ignore_errors=True)
     return None

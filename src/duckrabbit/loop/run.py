@@ -1,4 +1,4 @@
-"""Watching a study until it is stopped."""
+"""`run_loop`: polling a live study's database, until the loop is stopped."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -16,11 +16,11 @@ from duckrabbit.collect.export.trials import export_trials
 from duckrabbit.core.errors import UserError
 from duckrabbit.core.progress import Progress, silent
 from duckrabbit.design.study import Study, open_study
-from duckrabbit.loop.report import finished_pairs, write_outcome
-from duckrabbit.loop.worker import Worker, settings_of
-from duckrabbit.report.write import REPORT
+from duckrabbit.loop.coordinator import PairCoordinator, pair_settings
+from duckrabbit.loop.report import analyze_pair_study, count_finished_pairs
+from duckrabbit.report.write import REPORT, write_report
 
-_POLL_SECONDS, _PAUSE_AFTER_FAULT = 0.3, 3
+_POLL_SECONDS, _SECONDS_AFTER_FAULT = 0.3, 3
 
 
 def run_loop(
@@ -32,96 +32,131 @@ def run_loop(
     tell: Callable[[str], None] = print,
     progress: Progress = silent,
 ) -> Path | None:
-    """Run both rounds of a pair study beside `serve`, until Ctrl-C. Return the report, if any.
+    """Do the work between the two rounds of a pair study, while `serve` runs in another process.
 
-    With `once`, do what is due now and return. In a `hurry`, pair whoever has finished round one,
-    without waiting for `pairs.among` people or for `pairs.gap_minutes`.
+    It fits a model to each person who finishes round one, pairs them, and synthesises each pair's
+    round two. It runs until Ctrl-C, and can be started again at any time without loss.
+
+    Args:
+        study: The folder of a study with a `pairs` section, such as one made from `bam-pairs`.
+        once: Do only what is due now, and return.
+        hurry: Pair whoever has finished round one, without waiting for `pairs.among` people or
+            for `pairs.gap_minutes`.
+        device: Where the networks run: "auto", "cpu", "cuda", "cuda:N" or "mps".
+        tell: Called with a line of text about each step, such as a new pair.
+        progress: Called as `progress(task, done, total)` while round one's images are read.
+
+    Returns:
+        The path of the report on both rounds so far, or None if nobody is paired yet.
+
+    Example:
+        >>> import duckrabbit as dr
+        >>> pool = dr.synthesize("boundary", "pool", targets="4:9", count=4)
+        >>> study = dr.init_study("bam-pairs", "study", stimuli=pool)
+        >>> dr.run_loop(study, once=True) is None  # Nobody has taken part yet.
+        There are no earlier answers of people, so each person's model starts from ...
+        True
     """
-    checked = open_study(study)
-    settings_of(checked)
-    folder = checked.folder / loop_files.LOOP
-    with prepared(checked.folder, checked.file.hosting.database) as engine, _alone(folder):
+    opened = open_study(study)
+    pair_settings(opened)
+    folder = opened.folder / loop_files.LOOP
+    with prepared(opened.folder, opened.file.hosting.database) as engine, _only_loop_in(folder):
         with transaction(engine, Access.READ) as db:
-            require_same_design(db, checked)
-        news = _Once(tell)
-        worker = Worker(checked, engine, folder, device=device, tell=news, progress=progress)
-        tell(worker.population.origin())
-        watch = _Watch(checked, engine, worker, news)
-        with suppress(KeyboardInterrupt):
+            require_same_design(db, opened)
+        tell_once = _without_repeats(tell)
+        coordinator = PairCoordinator(
+            opened, engine, folder, device=device, tell=tell_once, progress=progress
+        )
+        tell(coordinator.models.describe_starting_point())
+        poller = _Poller(opened, engine, coordinator, tell_once)
+        with suppress(KeyboardInterrupt):  # Ctrl-C is the normal way to end the loop.
             if once:
-                watch.step(hurry)
+                poller.poll(hurry)
             else:
                 tell("Watching the study. Ctrl-C stops this, and it can be started again.")
-                watch.forever(hurry)
-        return watch.report()
+                poller.poll_forever(hurry)
+        return poller.write_report()
 
 
-class _Watch:
+class _Poller:
+    """Calls the coordinator again and again, survives faults, and keeps the report up to date."""
+
     def __init__(
-        self, study: Study, engine: sql.Engine, worker: Worker, tell: Callable[[str], None]
+        self,
+        study: Study,
+        engine: sql.Engine,
+        coordinator: PairCoordinator,
+        tell: Callable[[str], None],
     ) -> None:
-        self._study, self._engine, self._worker, self._tell = study, engine, worker, tell
-        self._design, self._reported = stored_form(study), (0, 0)
+        self._study, self._engine, self._coordinator, self._tell = study, engine, coordinator, tell
+        self._store, self._design = coordinator.store, stored_form(study)
+        self._counts_in_report = (0, 0)  # Finished pairs, and withdrawals.
 
-    def step(self, hurry: bool) -> bool:
+    def poll(self, hurry: bool) -> bool:
+        """Do what is due, and say whether there was anything to do."""
         with transaction(self._engine, Access.READ) as db:
-            served = db.scalar(sql.select(schema.study.c.design))
-        if served != self._design and self._worker.members.everybody():
+            served_design = db.scalar(sql.select(schema.study.c.design))
+        if served_design != self._design and self._store.everybody():
             raise UserError(
                 f"The server runs another design than this loop read from {self._study.folder}. "
                 "Start the loop again."
             )
-        return self._worker.step(hurry=hurry)
+        return self._coordinator.step(hurry=hurry)
 
-    def forever(self, hurry: bool) -> None:
+    def poll_forever(self, hurry: bool) -> None:
         while True:
             try:
-                if not self.step(hurry):
-                    self._report_if_quiet()
+                if not self.poll(hurry):
+                    self._update_report_if_idle()
                     time.sleep(_POLL_SECONDS)
             except (sql.exc.DBAPIError, OSError) as error:
                 cause = str(getattr(error, "orig", error)).partition("\n")[0]
                 self._tell(f"The database or the disk cannot be used ({cause}). Trying again.")
-                time.sleep(_PAUSE_AFTER_FAULT)
+                time.sleep(_SECONDS_AFTER_FAULT)
 
-    def report(self) -> Path | None:
-        everybody = self._worker.members.everybody()
-        if not any(member.partner and member.answered for member in everybody):
+    def write_report(self) -> Path | None:
+        """Write the report over any earlier one, and return its page; or None if it is too soon."""
+        everybody = self._store.everybody()
+        if not any(person.partner and person.answered for person in everybody):
             return None
+        starting_point = self._coordinator.models.describe_starting_point()
+        analysis = analyze_pair_study(export_trials(self._study.folder), everybody, starting_point)
         out = self._study.folder / loop_files.LOOP / loop_files.REPORT
-        origin = self._worker.population.origin()
-        write_outcome(export_trials(self._study.folder), everybody, origin, out)
+        write_report(analysis, out, overwrite=True)
         return out / REPORT
 
-    def _report_if_quiet(self) -> None:
-        """A report takes seconds, in which nobody may be waiting for a batch or a partner."""
-        everybody = self._worker.members.everybody()
-        state = finished_pairs(everybody), sum(bool(m.withdrawn_at) for m in everybody)
-        waiting = any(m.planned and m.lease_until > time.time() for m in everybody)
-        if state != self._reported and not waiting:
-            self._reported = state
-            if report := self.report():
-                self._tell(f"{state[0]} pair(s) have finished. Report: {report.resolve().as_uri()}")
+    def _update_report_if_idle(self) -> None:
+        """A report takes seconds, so it is put off while anybody may need a batch or a partner."""
+        everybody = self._store.everybody()
+        n_pairs = count_finished_pairs(everybody)
+        counts = n_pairs, sum(bool(person.withdrawn_at) for person in everybody)
+        busy = any(person.planned and person.lease_until > time.time() for person in everybody)
+        if counts != self._counts_in_report and not busy:
+            self._counts_in_report = counts
+            if report := self.write_report():
+                self._tell(f"{n_pairs} pair(s) have finished. Report: {report.resolve().as_uri()}")
 
 
-class _Once:
-    """Passes on a message unless it has just been given, since a fault recurs at every look."""
+def _without_repeats(tell: Callable[[str], None]) -> Callable[[str], None]:
+    """Drop a message that is the same as the last one, since a fault recurs at every poll."""
+    last = ""
 
-    def __init__(self, tell: Callable[[str], None]) -> None:
-        self._tell, self._last = tell, ""
+    def tell_once(message: str) -> None:
+        nonlocal last
+        if message != last:
+            tell(message)
+        last = message
 
-    def __call__(self, message: str) -> None:
-        if message != self._last:
-            self._tell(message)
-        self._last = message
+    return tell_once
 
 
 @contextmanager
-def _alone(folder: Path) -> Iterator[None]:
+def _only_loop_in(folder: Path) -> Iterator[None]:
+    """Hold the lock that keeps a second loop from running on the same study."""
     folder.mkdir(exist_ok=True)
     try:
-        held = FileLock(folder / ".lock", timeout=0).acquire()
+        lock = FileLock(folder / ".lock", timeout=0).acquire()
     except Timeout:
         raise UserError(f"A loop is running on {folder.parent} already. One is enough.") from None
-    with held:
+    with lock:
         yield

@@ -3,7 +3,7 @@ import timm
 import torch
 
 import duckrabbit as dr
-from duckrabbit.models.aligned.hooks import Tapped, choose_taps
+from duckrabbit.models.aligned.hooks import HookedModel, choose_layers
 
 
 @pytest.mark.parametrize(
@@ -17,7 +17,7 @@ def test_the_last_layer_and_the_last_stages_are_read_with_gradients(name, option
     network = timm.create_model(name, num_classes=3, **options).eval()
     model = dr.Classifier(network, "abc", (3, 64, 64)).eval()
     pixels = torch.rand(2, 3, 64, 64, requires_grad=True)
-    logits, activity = Tapped(model, choose_taps(model))(pixels)
-    assert [each.shape[1] for each in activity] == widths
-    assert torch.allclose(network.get_classifier()(activity[0]), logits)
-    assert torch.autograd.grad(activity[1].square().sum(), pixels)[0].any()
+    logits, activations = HookedModel(model, choose_layers(model))(pixels)
+    assert [each.shape[1] for each in activations] == widths
+    assert torch.allclose(network.get_classifier()(activations[0]), logits)
+    assert torch.autograd.grad(activations[1].square().sum(), pixels)[0].any()

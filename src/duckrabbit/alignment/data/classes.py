@@ -24,37 +24,37 @@ def labels_in(rows: pd.DataFrame) -> list[str]:
     return sorted({*rows["response"].unique(), *offered}, key=natural_key)
 
 
-def with_fitting_map(model: Classifier, texts: list[str]) -> Classifier:
-    """Pool a model's many classes by a built-in label map, if that has all the trials' labels."""
+def with_built_in_label_map(model: Classifier, trial_labels: list[str]) -> Classifier:
+    """Pool a model's many classes by a built-in label map, if one has all the trials' labels."""
     if isinstance(model, GroupedClassifier) or len(model.labels) <= MOST_CLASSES:
         return model
     for path in sorted(BUILT_IN.glob("*.yaml")):
         label_map = read_label_map(path.stem)
-        if {text.casefold() for text in texts} <= set(label_map.groups):
-            with suppress(UserError):
+        if {label.casefold() for label in trial_labels} <= set(label_map.groups):
+            with suppress(UserError):  # The map is for a model with other classes.
                 return GroupedClassifier(model, label_map)
     return model
 
 
-def match_classes(texts: Iterable[str], model: Classifier) -> dict[str, str]:
-    """Return the model's id of each label that it knows.
+def match_classes(trial_labels: list[str], model: Classifier) -> dict[str, str]:
+    """Return the model's class id for each label. Labels that it does not know are left out.
 
-    A number is a class's position only if there are as many labels as classes. Otherwise the
-    columns of a count matrix would pass for the first few classes of any model.
+    A number is taken as the position of a class only if there are as many labels as classes.
+    Otherwise the columns of a count matrix would be mistaken for the first classes of any model.
     """
-    texts, labels, found = list(texts), model.labels, {}
-    for text in texts:
-        named = not text.isdecimal() or text in (*labels.ids, *labels.names)
-        if named or len(texts) == len(labels):
-            with suppress(UserError):
-                found[text] = resolve_class(text, labels, model.name)
-    return found
+    classes, class_ids = model.labels, {}
+    for label in trial_labels:
+        is_position = label.isdecimal() and label not in (*classes.ids, *classes.names)
+        if not is_position or len(trial_labels) == len(classes):
+            with suppress(UserError):  # The caller reports all the unknown labels together.
+                class_ids[label] = resolve_class(label, classes, model.name)
+    return class_ids
 
 
-def answerable(labels: Labels, used: Iterable[str]) -> Labels:
-    """Return the classes that the aligned models will have."""
+def output_labels(labels: Labels, used_ids: Iterable[str]) -> Labels:
+    """Return the classes of the aligned models: all `labels`, or of many only those used."""
     if len(labels) <= MOST_CLASSES:
         return labels
-    wanted = set(used)
-    kept = [pair for pair in zip(labels.ids, labels.names, strict=True) if pair[0] in wanted]
-    return Labels(*map(tuple, zip(*kept, strict=True)))
+    used = set(used_ids)
+    kept = {id_: name for id_, name in zip(labels.ids, labels.names, strict=True) if id_ in used}
+    return Labels(tuple(kept), tuple(kept.values()))

@@ -1,4 +1,4 @@
-"""Everything that a fit needs, gathered and checked before any training starts."""
+"""Loading and checking everything that a fit needs, before any training starts."""
 
 import json
 from collections.abc import Sequence
@@ -12,24 +12,36 @@ from torch import Tensor
 
 from duckrabbit.alignment.data import classes
 from duckrabbit.alignment.data.choices import Choices
-from duckrabbit.alignment.data.filter import listed, usable_answers
-from duckrabbit.alignment.data.images import locate, read_images
-from duckrabbit.alignment.data.replay import Original, read_original
-from duckrabbit.alignment.data.split import related_images, split
+from duckrabbit.alignment.data.filter import list_names, usable_answers
+from duckrabbit.alignment.data.images import find_image_files, read_images
+from duckrabbit.alignment.data.replay import ReplaySet, load_replay_set
+from duckrabbit.alignment.data.split import group_related_images, split_groups
 from duckrabbit.core.errors import UserError
 from duckrabbit.core.labels import Labels
 from duckrabbit.core.ordering import natural_key
 from duckrabbit.core.progress import Progress
 from duckrabbit.models.base.classifier import Classifier
+from duckrabbit.stimuli.image_source import ImageSource
 from duckrabbit.stimuli.images import Images, image_id
 from duckrabbit.trials.columns import SIMULATED
 
 
 @dataclass(frozen=True, eq=False)
-class Material:
-    """`rows` of the trial table, and the same trials as `choices` among `labels`.
+class AlignmentData:
+    """The answers, the images and the base model, matched to each other and split by image.
 
-    Each distinct image has its `part`, and the `place` of its group in a shuffled order.
+    Attributes:
+        rows: The usable rows of the trial table.
+        choices: The same trials, as indices into `people`, `images` and `labels`.
+        people: The participants' ids.
+        images: Each distinct image once, with 8 bits, at the base model's input size.
+        part: TRAIN, VALIDATION or TEST, for each image.
+        shuffled_group: For each image, the number of its group of related images. The numbers are
+            in a random order, so they give the folds of cross-validation.
+        base: The base model, BaseNet.
+        labels: The classes of the aligned models. They may be only some of the base model's.
+        replay: Images of the base model's original task, if there are any.
+        notes: What was assumed or left out.
     """
 
     rows: pd.DataFrame
@@ -37,109 +49,130 @@ class Material:
     people: list[str]
     images: Images
     part: Tensor
-    place: Tensor
+    shuffled_group: Tensor
     base: Classifier
     labels: Labels
-    original: Original | None
+    replay: ReplaySet | None
     notes: list[str]
 
     @property
     def simulated(self) -> bool:
+        """Whether the answers came from simulated observers."""
         return bool((self.rows["kind"] == SIMULATED).any())
 
-    def within(self, *parts: int) -> Tensor:
-        """Say which trials show an image of these parts."""
+    def trials_in(self, *parts: int) -> Tensor:
+        """Return a boolean mask of the trials whose image is in one of these parts."""
         return torch.isin(self.part[self.choices.image], torch.tensor(parts))
 
 
-def gather(
+def load_data(
     trials: pd.DataFrame,
-    places: Sequence[Path],
+    folders: Sequence[Path],
     base: Classifier,
     *,
-    original: Path | None,
+    original: "ImageSource | None",
     group_by: str | None,
     test_share: float,
     seed: int,
     progress: Progress,
-) -> Material:
-    """Match the answers to images and to classes, and split them by image."""
+) -> AlignmentData:
+    """Match the answers to the images in `folders` and to the model's classes, and split them."""
     rows, notes = usable_answers(trials)
-    texts = classes.labels_in(rows)
-    if (pooled := classes.with_fitting_map(base, texts)) is not base:
-        notes.append(f"The model's classes are pooled into the {len(pooled.labels)} of a built-in "
-                     "label map, which has the trials' labels.")  # fmt: skip
+    trial_labels = classes.labels_in(rows)
+    if (pooled := classes.with_built_in_label_map(base, trial_labels)) is not base:
+        notes.append(
+            f"The model's classes are pooled into the {len(pooled.labels)} of a built-in label "
+            "map, which has the trials' labels."
+        )
         base = pooled
-    ids = classes.match_classes(texts, base)
-    files, manifest = locate(rows, places)
-    missing = sorted(rows.loc[files == "", "stimulus"].unique(), key=natural_key)
-    _require_whole(missing, [text for text in texts if text not in ids], places, base)
-    labels = classes.answerable(base.labels, ids.values())
+    class_ids = classes.match_classes(trial_labels, base)
+    files, manifest = find_image_files(rows, folders)
+    missing_images = sorted(rows.loc[files == "", "stimulus"].unique(), key=natural_key)
+    unknown_labels = [label for label in trial_labels if label not in class_ids]
+    _require_all_matched(missing_images, unknown_labels, folders, base)
+
+    labels = classes.output_labels(base.labels, class_ids.values())
     if len(labels) < 2:
-        raise UserError("The trials name one label only. Give the others with --options.")
+        raise UserError("The trials name one label only. Give the others as `Reading.options`.")
     if len(labels) < len(base.labels):
         notes.append(f"The models answer with the {len(labels)} labels that the trials name.")
-    if by_place := [f"{t} as {ids[t]}" for t in texts if t.isdecimal() and t != ids[t]]:
-        notes.append(f"Numbers are taken as the model's classes: {listed(by_place)}.")
+    by_position = [f"{n} as {id_}" for n, id_ in class_ids.items() if n.isdecimal() and n != id_]
+    if by_position:
+        notes.append(f"Numbers are taken as the model's classes: {list_names(by_position)}.")
 
-    file, distinct = pd.factorize(files, sort=True)
-    images = read_images(distinct.tolist(), base, progress)
-    # One picture under two names must not stand on both sides of the split.
-    _, first, same = np.unique(
+    file_of_row, distinct_files = pd.factorize(files, sort=True)
+    images = read_images(distinct_files.tolist(), base, progress)
+    # Files with equal pixels count as one image, which must not be on both sides of the split.
+    _, first_file, image_of_file = np.unique(
         [image_id(image) for image in images], return_index=True, return_inverse=True
     )
-    part, place = split(related_images(rows, same[file], manifest, group_by), test_share, seed)
+    image_of_row = image_of_file[file_of_row]
+    group = group_related_images(rows, image_of_row, manifest, group_by)
+    part, shuffled_group = split_groups(group, test_share, seed)
+
     people = sorted(rows["participant"].unique(), key=natural_key)
-    column = {text: labels.ids.index(id_) for text, id_ in ids.items()}
-    return Material(
-        rows,
-        _choices(rows, people, same[file], column, len(labels)),
-        people,
-        images[first],
-        torch.from_numpy(part),
-        torch.from_numpy(place),
-        base,
-        labels,
-        read_original(original, base, labels, progress),
-        notes,
+    class_index = {label: labels.ids.index(id_) for label, id_ in class_ids.items()}
+    return AlignmentData(
+        rows=rows,
+        choices=_as_choices(rows, people, image_of_row, class_index, len(labels)),
+        people=people,
+        images=images[first_file],
+        part=torch.from_numpy(part),
+        shuffled_group=torch.from_numpy(shuffled_group),
+        base=base,
+        labels=labels,
+        replay=load_replay_set(original, base, labels, progress),
+        notes=notes,
     )
 
 
-def _choices(
-    rows: pd.DataFrame, people: list[str], image: np.ndarray, column: dict[str, int], count: int
+def _as_choices(
+    rows: pd.DataFrame,
+    people: list[str],
+    image: np.ndarray,
+    class_index: dict[str, int],
+    n_classes: int,
 ) -> Choices:
-    offer, texts = pd.factorize(rows["offer"].astype("str"))
-    offers = torch.zeros(len(texts), count, dtype=torch.bool)
-    for place, text in enumerate(texts):
-        offers[place, [column[label] for label in json.loads(text)] if text else slice(None)] = True
+    # The column `offer` holds a JSON list of the options, or nothing if every class was offered.
+    option_set, distinct_offers = pd.factorize(rows["offer"].astype("str"))
+    option_sets = torch.zeros(len(distinct_offers), n_classes, dtype=torch.bool)
+    for number, offer in enumerate(distinct_offers):
+        columns = [class_index[label] for label in json.loads(offer)] if offer else slice(None)
+        option_sets[number, columns] = True
     person = rows["participant"].map({name: number for number, name in enumerate(people)})
-    response = rows["response"].map(column)
-    codes = [torch.tensor(np.asarray(each)) for each in (person, image, response, offer)]
-    choices = Choices(codes[0], codes[1], codes[2], codes[3], offers)
-    if (outside := ~offers[choices.offer, choices.response]).any():
-        row = rows.iloc[int(outside.int().argmax())]
+    choices = Choices(
+        person=torch.tensor(person.to_numpy()),
+        image=torch.tensor(image),
+        response=torch.tensor(rows["response"].map(class_index).to_numpy()),
+        option_set=torch.tensor(option_set),
+        option_sets=option_sets,
+    )
+    if (not_offered := ~option_sets[choices.option_set, choices.response]).any():
+        row = rows.iloc[int(not_offered.int().argmax())]
         raise UserError(
             f"{row['participant']} answered '{row['response']}' to {row['stimulus']}, which was "
-            "not among the options. Mend that row, or the options."
+            "not among the options. Correct that row, or the options."
         )
     return choices
 
 
-def _require_whole(
-    missing: list[str], unknown: list[str], places: Sequence[Path], model: Classifier
+def _require_all_matched(
+    missing_images: list[str], unknown_labels: list[str], folders: Sequence[Path], model: Classifier
 ) -> None:
+    """Report both kinds of mismatch in one message, so that the user can correct them at once."""
     faults = []
-    if missing:
-        where = f" in {', '.join(map(str, places))}" if places else ""
+    if missing_images:
+        where = f" in {', '.join(map(str, folders))}" if folders else ""
         faults.append(
-            f"{len(missing):,} stimuli have no image{where}, or several: {listed(missing)}. Name "
-            "each set or folder with --stimuli."
+            f"{len(missing_images):,} stimuli have no image{where}, or several: "
+            f"{list_names(missing_images)}. Give all the images with `stimuli=`, each under the "
+            "name that the trials use."
         )
-    if unknown:
+    if unknown_labels:
         faults.append(
-            f"{model.name} has no class for {len(unknown):,} of the labels: {listed(unknown)}. Its "
-            f"classes are {listed(list(model.labels.names))}. Pool them with a label map "
-            "(--labels), or rename the answers (--recode)."
+            f"{model.name} has no class for {len(unknown_labels):,} of the labels: "
+            f"{list_names(unknown_labels)}. Its classes are {list_names(model.labels.names)}. Pool "
+            "them with a label map (`labels=`), or rename the answers (`Reading.recode`)."
         )
     if faults:
         raise UserError(" ".join(faults))

@@ -1,4 +1,6 @@
-"""Which rows of a trial table a model can be fitted to."""
+"""Selecting the rows of a trial table that a model can be fitted to."""
+
+from collections.abc import Sequence
 
 import pandas as pd
 
@@ -9,31 +11,33 @@ from duckrabbit.trials.clean import clean_trials, reading_notes
 from duckrabbit.trials.columns import HUMAN, MODEL
 from duckrabbit.trials.diagnostics import Origin, format_notes
 
-_MOST_NAMED = 12
+_MOST_NAMES_LISTED = 12
 
 
 def usable_answers(trials: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
-    """Return the trials on which somebody labelled one image, and notes on all the others."""
-    origin, read = Origin("The trial table"), reading_notes(trials)
+    """Return the trials on which somebody labelled one image, and notes on those left out."""
+    origin, from_reading = Origin("The trial table"), reading_notes(trials)
     table = clean_trials(trials, origin)
     table = table[table["kind"] != MODEL]
-    views = table["views"] != "" if "views" in table else False
-    unfit = (table["prompt"] != "") | (table["question"] != "") | views
-    origin.note("left out, as the task was not to label one image.", int(unfit.sum()))
-    if len(table) and unfit.all():
+    several_views = table["views"] != "" if "views" in table else False
+    other_task = (table["prompt"] != "") | (table["question"] != "") | several_views
+    origin.note("left out, as the task was not to label one image.", int(other_task.sum()))
+    if len(table) and other_task.all():
         raise UserError(
             "No trial here asks for the label of one image, which is what a classifier predicts. "
             "Give the trials of a study such as bam-labels."
         )
-    rows, _ = prepare(
-        table[~unfit], origin, None, Exclusions(), read.get("same_participants", False)
-    )
+    same_participants = from_reading.get("same_participants", False)
+    rows, _ = prepare(table[~other_task], origin, None, Exclusions(), same_participants)
     rows = rows[rows["counted"] & (rows["task"] == CHOICE)]
-    mixed = (rows["kind"] != HUMAN) & bool((rows["kind"] == HUMAN).any())
-    origin.note("left out, as simulated observers are never pooled with people.", int(mixed.sum()))
-    rows = rows[~mixed]
-    if out := sorted(rows.loc[rows["excluded"] != "", "participant"].unique()):
-        origin.note(f"left out, as the column `excluded` says: {listed(out)}.")
+    simulated_among_people = (rows["kind"] != HUMAN) & bool((rows["kind"] == HUMAN).any())
+    origin.note(
+        "left out, as simulated observers are never pooled with people.",
+        int(simulated_among_people.sum()),
+    )
+    rows = rows[~simulated_among_people]
+    if excluded := sorted(rows.loc[rows["excluded"] != "", "participant"].unique()):
+        origin.note(f"left out, as the column `excluded` says: {list_names(excluded)}.")
     rows = rows[rows["excluded"] == ""]
     origin.note("left out, as missed.", int((rows["response"] == "").sum()))
     rows = rows[rows["response"] != ""]
@@ -42,16 +46,13 @@ def usable_answers(trials: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
             "No answer is left once missed trials and excluded participants are set aside. "
             "To keep those participants, empty the column `excluded`."
         )
-    # In one order, so that the order of the rows changes nothing.
-    rows = rows.sort_values(["participant", "stimulus", "response", "offer"], key=_as_text)
-    return rows.reset_index(drop=True), [*read.get("notes", ()), *format_notes([origin])]
+    # Sorted, so that the fit does not depend on the order of the rows.
+    by = ["participant", "stimulus", "response", "offer"]
+    rows = rows.sort_values(by, key=lambda column: column.astype("str"))
+    return rows.reset_index(drop=True), [*from_reading.get("notes", ()), *format_notes([origin])]
 
 
-def listed(names: list[str]) -> str:
-    """Join names, and count those that there is no room for."""
-    more = f" and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
-    return ", ".join(names[:_MOST_NAMED]) + more
-
-
-def _as_text(column: "pd.Series[str]") -> "pd.Series[str]":
-    return column.astype("str")
+def list_names(names: Sequence[str]) -> str:
+    """Join names for a message, as "a, b, c and 5 more" if there are many."""
+    n_more = len(names) - _MOST_NAMES_LISTED
+    return ", ".join(names[:_MOST_NAMES_LISTED]) + (f" and {n_more:,} more" if n_more > 0 else "")

@@ -1,46 +1,67 @@
 """Finding and reading the image of each trial."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from duckrabbit.core.errors import UserError
+from duckrabbit.core.io.files import as_paths
 from duckrabbit.core.progress import Progress
 from duckrabbit.models.base.classifier import Classifier
 from duckrabbit.stimuli.convert import convert_image
+from duckrabbit.stimuli.image_source import image_folder, is_folder
 from duckrabbit.stimuli.images import Images
 from duckrabbit.stimuli.stimulus_set import INFO, open_set, require_intact
 from duckrabbit.trials.find_images import find_images
 
 
-def locate(rows: pd.DataFrame, places: Sequence[Path]) -> tuple["pd.Series[str]", pd.DataFrame]:
-    """Return each row's image file, or empty text, and the manifests of the `places` that are sets.
+@contextmanager
+def stimulus_folders(stimuli: Any) -> Iterator[list[Path]]:
+    """Yield the folders that `align`'s `stimuli` names. Images in memory get a temporary one."""
+    if isinstance(stimuli, Iterator):
+        stimuli = list(stimuli)
+    if isinstance(stimuli, Sequence) and all(map(is_folder, stimuli)):
+        yield as_paths(stimuli)
+    else:
+        with image_folder(stimuli, "stimuli") as folder:
+            yield [folder]
 
-    The places come first, and then the table's own column `image_file`.
+
+def find_image_files(
+    rows: pd.DataFrame, folders: Sequence[Path]
+) -> tuple["pd.Series[str]", pd.DataFrame]:
+    """Return each row's image file ("" if there is none), and the sets' manifests, indexed by id.
+
+    The first of the `folders` that has the image wins. The table's own column `image_file` is
+    used only where none has it.
     """
-    names, found, manifests = rows["stimulus"].unique().tolist(), dict[str, str](), []
-    for place in reversed(places):
-        if not place.is_dir():
-            raise UserError(f"{place} is not a folder. Name a stimulus set or a folder of images.")
-        found |= find_images(place, names)
-        if (place / INFO).is_file():
-            require_intact(stimuli := open_set(place))
+    names, file_by_name, manifests = rows["stimulus"].unique().tolist(), dict[str, str](), []
+    for folder in reversed(folders):
+        if not folder.is_dir():
+            raise UserError(f"{folder} is not a folder. Name a stimulus set or a folder of images.")
+        file_by_name |= find_images(folder, names)
+        if (folder / INFO).is_file():
+            require_intact(stimuli := open_set(folder))
             files = zip(stimuli.manifest["id"], stimuli.manifest["file"], strict=True)
-            found |= {id_: str(place / file) for id_, file in files}
+            file_by_name |= {id_: str(folder / file) for id_, file in files}
             manifests.append(stimuli.manifest)
-    own = rows["image_file"].astype("str")
-    own = own.where(own.isin([file for file in own.unique() if Path(file).is_file()]), "")
+    from_table = rows["image_file"].astype("str")
+    existing = [file for file in from_table.unique() if Path(file).is_file()]
+    from_table = from_table.where(from_table.isin(existing), "")
     manifest = pd.concat(manifests).drop_duplicates("id") if manifests else pd.DataFrame({"id": []})
-    return rows["stimulus"].map(found).astype("str").fillna(own), manifest.set_index("id")
+    found = rows["stimulus"].map(file_by_name).astype("str").fillna(from_table)
+    return found, manifest.set_index("id")
 
 
 def read_images(files: Sequence[str], model: Classifier, progress: Progress) -> Images:
-    """Read images as the model's makers would, (n, height, width) or (n, height, width, 3)."""
+    """Read images at the model's input size, as (n, height, width) or (n, height, width, 3)."""
     channels, *size = model.shape
-    images = np.empty((len(files), *size, *[3] * (channels == 3)), np.uint8)
-    for place, file in enumerate(files):
-        images[place] = convert_image(Path(file), model.shape, model.framing)
-        progress("reading images", place + 1, len(files))
+    images = np.empty((len(files), *size, 3) if channels == 3 else (len(files), *size), np.uint8)
+    for index, file in enumerate(files):
+        images[index] = convert_image(Path(file), model.shape, model.framing)
+        progress("reading images", index + 1, len(files))
     return images

@@ -1,4 +1,7 @@
-"""The task that the base model was trained for, which alignment should not make it forget."""
+"""Images of the task that the base model was trained for.
+
+They are replayed during the fit, so that the aligned models do not forget that task.
+"""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,63 +10,80 @@ import numpy as np
 from numpy.typing import NDArray
 
 from duckrabbit.alignment.data.images import read_images
+from duckrabbit.alignment.data.load_networks import is_digit_model
 from duckrabbit.core.errors import UserError
 from duckrabbit.core.labels import Labels
 from duckrabbit.core.progress import Progress
 from duckrabbit.core.seeds import stream
-from duckrabbit.datasets.mnist import DIGITS, LabelledImages, read_mnist
+from duckrabbit.datasets.mnist import LabelledImages, read_mnist
 from duckrabbit.datasets.sample import sample_digits
 from duckrabbit.models.base.class_names import label_of_folder
 from duckrabbit.models.base.classifier import Classifier
-from duckrabbit.models.load import DIGIT_SHAPE
 from duckrabbit.stimuli.convert import list_images
+from duckrabbit.stimuli.image_source import IN_MEMORY, ImageSource, image_folder, is_folder
 
-MOST_TESTED, _MOST_READ = 2000, 10_000
+_FEWEST_IMAGES, _MOST_IMAGES, _MOST_MNIST_TEST_IMAGES = 10, 10_000, 2000
 
 
 @dataclass(frozen=True)
-class Original:
-    """`replay` is mixed into the fitting, in a shuffled order; `test` never is."""
+class ReplaySet:
+    """Labelled images of the original task.
+
+    Attributes:
+        name: What the report calls the test images.
+        train: Mixed into the fit. They are shuffled, so the first few are a random sample.
+        test: Used only to measure how much of the original task the models keep.
+    """
 
     name: str
-    replay: LabelledImages
+    train: LabelledImages
     test: LabelledImages
 
 
-def read_original(
-    folder: Path | None, model: Classifier, labels: Labels, progress: Progress
-) -> Original | None:
-    """Read MNIST's files or LABEL/NAME images. With no folder, digit models get a sample."""
-    digits = model.shape == DIGIT_SHAPE and labels.ids == DIGITS
-    if folder is None:
+def load_replay_set(
+    original: "ImageSource | None", model: Classifier, labels: Labels, progress: Progress
+) -> ReplaySet | None:
+    """Load what `align` is given as `original`. Without it, digit models get a sample of MNIST."""
+    if original is None:
         name = "MNIST training digits, which the base model may have seen"
-        return _divided(name, sample_digits()) if digits else None
-    if folder.is_dir() and any(folder.rglob("t10k-images*")):
-        if not digits:
-            raise UserError(f"{folder} holds MNIST, but {model.name} is no model of its digits.")
-        train, test = (_shuffled(read_mnist(folder, part)) for part in ("train", "test"))
-        return Original("MNIST test digits", train, _part(test, slice(MOST_TESTED)))
-    known = {name: label_of_folder(name, labels) for name in list_images(folder)}
-    names = [name for name, label in known.items() if label]
-    if len(names) < 10:
+        return _hold_out_a_fifth(name, sample_digits()) if is_digit_model(model, labels) else None
+    with image_folder(original, "original") as folder:
+        if folder.is_dir() and any(folder.rglob("t10k-images*")):
+            return _from_mnist(folder, model, labels)
+        label_by_file = {file: label_of_folder(file, labels) for file in list_images(folder)}
+        files = [file for file, label in label_by_file.items() if label]
+        if len(files) < _FEWEST_IMAGES:
+            first = labels.names[0]
+            layout = f"{first}/NAME.jpg" if is_folder(original) else f"{{'{first}': images, ...}}"
+            raise UserError(
+                f"`original=` has {len(files)} images under the names of the model's classes, and "
+                f"needs {_FEWEST_IMAGES}. Arrange them as {layout}."
+            )
+        files = [files[n] for n in stream(0, "original").permutation(len(files))[:_MOST_IMAGES]]
+        images = read_images([str(folder / file) for file in files], model, progress)
+    classes = np.array([labels.ids.index(label_by_file[file]) for file in files])
+    name = f"images of {folder.name}" if is_folder(original) else f"images {IN_MEMORY}"
+    return _hold_out_a_fifth(name, LabelledImages(images, classes))
+
+
+def _from_mnist(folder: Path, model: Classifier, labels: Labels) -> ReplaySet:
+    if not is_digit_model(model, labels):
         raise UserError(
-            f"{folder} has {len(names)} images in folders named after the model's classes, and "
-            f"needs 10. Lay them out as {labels.names[0]}/NAME.jpg."
+            f"{folder} holds MNIST, but {model.name} is not a model of MNIST's digits. Give "
+            "`original=` images of the model's own task."
         )
-    names = [names[n] for n in stream(0, "original").permutation(len(names))[:_MOST_READ]]
-    images = read_images([str(folder / name) for name in names], model, progress)
-    classes = np.array([labels.ids.index(known[name]) for name in names])
-    return _divided(f"images of {folder.name}", LabelledImages(images, classes))
+    train, test = (_shuffled(read_mnist(folder, part)) for part in ("train", "test"))
+    return ReplaySet("MNIST test digits", train, _subset(test, slice(_MOST_MNIST_TEST_IMAGES)))
 
 
-def _divided(name: str, whole: LabelledImages) -> Original:
-    mixed, tested = _shuffled(whole), len(whole.classes) // 5
-    return Original(name, _part(mixed, slice(tested, None)), _part(mixed, slice(tested)))
+def _hold_out_a_fifth(name: str, labelled: LabelledImages) -> ReplaySet:
+    shuffled, n_test = _shuffled(labelled), len(labelled.classes) // 5
+    return ReplaySet(name, _subset(shuffled, slice(n_test, None)), _subset(shuffled, slice(n_test)))
 
 
-def _shuffled(whole: LabelledImages) -> LabelledImages:
-    return _part(whole, stream(0, "original").permutation(len(whole.classes)))
+def _shuffled(labelled: LabelledImages) -> LabelledImages:
+    return _subset(labelled, stream(0, "original").permutation(len(labelled.classes)))
 
 
-def _part(whole: LabelledImages, rows: slice | NDArray[np.int64]) -> LabelledImages:
-    return LabelledImages(whole.images[rows], whole.classes[rows])
+def _subset(labelled: LabelledImages, rows: slice | NDArray[np.int64]) -> LabelledImages:
+    return LabelledImages(labelled.images[rows], labelled.classes[rows])

@@ -1,4 +1,4 @@
-"""How well predictions fit the test trials."""
+"""How well a model predicts the test trials: accuracy, negative log likelihood (NLL), entropy."""
 
 import math
 from dataclasses import dataclass
@@ -10,18 +10,23 @@ from scipy import special, stats
 from torch import Tensor
 
 from duckrabbit.alignment.data.choices import Choices
-from duckrabbit.alignment.methods.map_estimate import among
+from duckrabbit.alignment.methods.map_estimate import restrict_to_options
 from duckrabbit.analysis.inference.intervals import UPPER, Floats
 from duckrabbit.analysis.inference.jackknife import Units, pooled
 
 Block = dict[str, Any]
+"""A part of results.json."""
+FEWEST_FOR_CORRELATION = 5
 
 
 @dataclass(frozen=True)
-class Scores:
-    """For each trial: whether the top class was the answer, its NLL, and the entropy predicted.
+class TrialScores:
+    """One model's scores on each trial, among the options that were offered. Each is (trials,).
 
-    The NLL is in nats and the entropy in bits. Classes that tie for the top share the hit.
+    Attributes:
+        hit: 1 if the model's most probable class was the answer. Classes that tie share the 1.
+        nll: The negative log probability of the answer, in nats.
+        entropy: The entropy of the model's prediction, in bits.
     """
 
     hit: Floats
@@ -29,42 +34,54 @@ class Scores:
     entropy: Floats
 
     @classmethod
-    def of(cls, logits: Tensor, trials: Choices) -> "Scores":
-        """Score `logits`, (images, classes), on trials whose `image` numbers their rows."""
-        chances = among(logits.double().log_softmax(1)[trials.image], trials.offered)
-        given = chances.gather(1, trials.response[:, None])
-        top = chances == chances.amax(1, keepdim=True)
-        hit = top.gather(1, trials.response[:, None])[:, 0] / top.sum(1).double()
-        entropy = torch.special.entr(chances.exp()).sum(1) / math.log(2)
-        return cls(hit.numpy(), -given[:, 0].numpy(), entropy.numpy())
+    def from_logits(cls, logits: Tensor, trials: Choices) -> "TrialScores":
+        """Score `logits`, (images, classes), whose rows are indexed by `trials.image`."""
+        by_trial = logits.double().log_softmax(1)[trials.image]
+        log_probs, response = (
+            restrict_to_options(by_trial, trials.offered),
+            trials.response[:, None],
+        )
+        is_top = log_probs == log_probs.amax(1, keepdim=True)
+        hit = is_top.gather(1, response)[:, 0] / is_top.sum(1).double()
+        entropy = torch.special.entr(log_probs.exp()).sum(1) / math.log(2)
+        return cls(hit.numpy(), -log_probs.gather(1, response)[:, 0].numpy(), entropy.numpy())
 
-    def summary(self, units: Units, counted: Any = True) -> Block:
-        """Return the accuracy and the NLL, with intervals over people and images together."""
-        tries = np.broadcast_to(counted, self.hit.shape)
-        accuracy = pooled(units, self.hit * tries, tries).as_share()
-        nll = pooled(units, self.nll * tries, tries).as_number(math.inf)
-        ends = nll["ci"] and [max(0.0, end) for end in nll["ci"]]
+    def summary(self, units: Units, mask: Any = True) -> Block:
+        """Return the mean accuracy and NLL of the trials in `mask`, with 95% intervals.
+
+        The intervals are over people and images together. `units` says whose and which each
+        trial is.
+        """
+        included = np.broadcast_to(mask, self.hit.shape)
+        accuracy = pooled(units, self.hit * included, included).as_share()
+        nll = pooled(units, self.nll * included, included).as_number(math.inf)
+        nll_ci = nll["ci"] and [max(0.0, end) for end in nll["ci"]]
         return {
             "accuracy": accuracy["mean"],
             "nll": nll["mean"],
-            "ci": {"accuracy": accuracy["ci"], "nll": ends},
+            "ci": {"accuracy": accuracy["ci"], "nll": nll_ci},
         }
 
-    def gain_over(self, other: "Scores", units: Units, counted: Any = True) -> Block:
-        """Return by how much these are better, trial by trial: more accuracy, and less NLL."""
-        tries = np.broadcast_to(counted, self.hit.shape)
-        gains = {"accuracy": self.hit - other.hit, "nll": other.nll - self.nll}
-        found = {k: pooled(units, g * tries, tries).as_number(math.inf) for k, g in gains.items()}
-        return {k: each["mean"] for k, each in found.items()} | {
-            "ci": {k: each["ci"] for k, each in found.items()}
+    def gain_over(self, other: "TrialScores", units: Units, mask: Any = True) -> Block:
+        """Return the paired rise in accuracy and fall in NLL, in the same form as `summary`."""
+        included = np.broadcast_to(mask, self.hit.shape)
+        accuracy, nll = (
+            pooled(units, gain * included, included).as_number(math.inf)
+            for gain in (self.hit - other.hit, other.nll - self.nll)
+        )
+        return {
+            "accuracy": accuracy["mean"],
+            "nll": nll["mean"],
+            "ci": {"accuracy": accuracy["ci"], "nll": nll["ci"]},
         }
 
 
 def rank_correlation(first: Floats, second: Floats) -> Block | None:
-    """Spearman's ρ, with Bonett and Wright's interval; None where it is not defined."""
-    if len(first) < 5 or np.ptp(first) < 1e-9 or np.ptp(second) < 1e-9:
+    """Return Spearman's ρ with Bonett and Wright's interval, or None where it is not defined."""
+    if len(first) < FEWEST_FOR_CORRELATION or np.ptp(first) < 1e-9 or np.ptp(second) < 1e-9:
         return None
     rho = float(stats.spearmanr(first, second).statistic)
-    half = special.ndtri(UPPER) * math.sqrt((1 + rho**2 / 2) / (len(first) - 3))
-    middle = math.atanh(min(max(rho, -0.999999), 0.999999))
-    return {"spearman": rho, "ci": [math.tanh(middle - half), math.tanh(middle + half)]}
+    fisher_z = math.atanh(min(max(rho, -0.999999), 0.999999))
+    half_width = special.ndtri(UPPER) * math.sqrt((1 + rho**2 / 2) / (len(first) - 3))
+    ci = [math.tanh(fisher_z - half_width), math.tanh(fisher_z + half_width)]
+    return {"spearman": rho, "ci": ci}

@@ -1,4 +1,4 @@
-"""What a way of aligning is given, and what it returns."""
+"""The interface of an alignment method: what it is given, and what it must return."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from duckrabbit.alignment.data.choices import Choices
-from duckrabbit.alignment.data.dataset import Material
+from duckrabbit.alignment.data.dataset import AlignmentData
 from duckrabbit.alignment.data.split import TEST, TRAIN, VALIDATION
 from duckrabbit.core.parallel.cluster import Scheduler
 from duckrabbit.core.progress import Progress
@@ -20,12 +20,15 @@ from duckrabbit.stimuli.images import Images
 
 
 @dataclass(frozen=True, eq=False)
-class Job:
-    """`folder` keeps the finished shards. `effort` scales the length of any training."""
+class FitContext:
+    """The data and the options of one call of `align`, whose docstring explains the options.
 
-    material: Material
+    `resume_folder` keeps the finished shards, so that a stopped run can continue.
+    """
+
+    data: AlignmentData
     panel: Sequence[Classifier]
-    folder: Path
+    resume_folder: Path
     seed: int
     effort: float
     device: torch.device
@@ -33,44 +36,45 @@ class Job:
     progress: Progress
 
     @property
-    def known(self) -> Choices:
-        """The answers that a method may learn from."""
-        return self.material.choices[self.material.within(TRAIN, VALIDATION)]
+    def fitting_choices(self) -> Choices:
+        """The answers that a method may learn from: those to training and validation images."""
+        return self.data.choices[self.data.trials_in(TRAIN, VALIDATION)]
 
     @property
-    def probes(self) -> Images:
-        """The test images, followed by those of the original task."""
-        material = self.material
-        tested = material.images[(material.part == TEST).numpy()]
-        original = material.original
-        return np.concatenate([tested, original.test.images]) if original else tested
+    def evaluation_images(self) -> Images:
+        """The test images, followed by the test images of the original task."""
+        test_images, replay = self.data.images[(self.data.part == TEST).numpy()], self.data.replay
+        return np.concatenate([test_images, replay.test.images]) if replay else test_images
 
 
 @dataclass(frozen=True, eq=False)
-class Fitted:
-    """A network, and its log probability of each class for the job's `probes`."""
+class FittedModel:
+    """A fitted network, and its log probabilities for the `evaluation_images`, (n, classes)."""
 
     network: nn.Module
-    log_chances: Tensor
+    log_probs: Tensor
 
 
-class Method(ABC):
-    """One recipe from BaseNet to GroupNet to IndivNet. `details` go into results.json."""
+class AlignmentMethod(ABC):
+    """One way from BaseNet to GroupNet to IndivNet. `fit_group` is always called first.
+
+    Whatever a method puts into `details` is stored under `fit` in results.json.
+    """
 
     uses_panel: ClassVar[bool] = False
 
-    def __init__(self, job: Job) -> None:
-        self.job = job
+    def __init__(self, context: FitContext) -> None:
+        self.context = context
         self.details: dict[str, Any] = {}
 
     @abstractmethod
-    def group(self) -> tuple[Tensor, Fitted]:
-        """Return the base model's logits for the probes, and the group's model."""
+    def fit_group(self) -> tuple[Tensor, FittedModel]:
+        """Return the base model's logits for the `evaluation_images`, and the group's model."""
 
     @abstractmethod
-    def people(self, group: Fitted, people: Sequence[int]) -> Iterator[Fitted]:
-        """Yield each of these people's models."""
+    def fit_people(self, group: FittedModel, people: Sequence[int]) -> Iterator[FittedModel]:
+        """Yield a model for each of these people, who are indices into `data.people`."""
 
     @abstractmethod
-    def stand_in(self, group: Fitted) -> Fitted:
-        """Return the group's model, in the form of a person's."""
+    def group_as_person(self, group: FittedModel) -> FittedModel:
+        """Return the group's model in the form of a person's, for somebody with too few answers."""

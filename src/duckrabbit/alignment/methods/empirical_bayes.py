@@ -1,4 +1,14 @@
-"""The default method's statistics: a group head, and shrunken personal heads around it."""
+"""The statistics of the `shrunk` method: a hierarchical multinomial logistic regression.
+
+    group:       logits(x)   = mean of the networks' logits(x) + regressors(x) · w
+    person i:    logits_i(x) = logits(x) + regressors(x) · u_i
+    priors:      w ~ N(0, fixed variances, but that of the features is cross-validated)
+                 u_i ~ N(μ, diag(σ²)), the population prior
+
+The weights come in four blocks (`Regressors.block_sizes`), and σ is the same within a block. μ and
+σ are estimated from the people's answers, which is empirical Bayes. Where people do not differ in
+a block, its σ becomes small, and those weights of every person are shrunk towards the group.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,116 +19,149 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from duckrabbit.alignment.data.choices import Choices
-from duckrabbit.alignment.methods.map_estimate import Problems, information, most_probable
-from duckrabbit.models.aligned.features import Cues
-from duckrabbit.models.aligned.heads import Posterior
+from duckrabbit.alignment.methods.map_estimate import BatchedLikelihood, map_estimate
+from duckrabbit.models.aligned.features import Regressors
+from duckrabbit.models.aligned.heads import DiagonalGaussian
 
-FOLDS = 5
-PERSONAL_FEATURES, _MOST_PERSONAL_WEIGHTS = 48, 2000
-# Standard deviations, in the order of `Cues.sizes`. People's are a first guess, which counts for
-# as much as `_GUESS_WEIGHT` well-measured weights; the answers correct it.
-_GROUP_SD, _PEOPLE_SD, _GUESS_WEIGHT = (0.5, 0.5, 0.7), (0.2, 0.45, 0.6, 0.35), 3.0
+N_FOLDS = 5
+_MOST_PERSONAL_FEATURES, _MOST_PERSONAL_FEATURE_WEIGHTS = 48, 2000
+_BLOCKS = ("temperature", "panel", "bias", "features")
+# The prior SDs of the group's first three blocks, and the candidates for that of its features.
+_GROUP_SDS = (0.5, 0.5, 0.7)
 _GROUP_FEATURE_SDS = tuple(0.1 * 2.0**power for power in range(9))
-_ROUNDS = 5
+# The first guess of σ in each block. As a hyperprior, it counts like so many well-measured weights.
+_INITIAL_POPULATION_SDS, _HYPERPRIOR_COUNT = (0.2, 0.45, 0.6, 0.35), 3.0
+_N_EVIDENCE_UPDATES = 5
 
 
 @dataclass(frozen=True)
 class GroupFit:
-    """The group's `weights`, and each image's `logits` from a fit that never saw that image."""
+    """The group's head.
+
+    Attributes:
+        weights: w, fitted to all the answers, (Q,).
+        out_of_fold_logits: Each image's logits from a fit that did not see it, (n, classes). People
+            are fitted around these. Around the logits of a fit that had seen their answers, they
+            would look more typical than they are.
+        feature_sd: The prior SD of the features' weights, as cross-validation chose it.
+    """
 
     weights: Tensor
-    logits: Tensor
+    out_of_fold_logits: Tensor
     feature_sd: float
 
 
-def fit_group(cues: Cues, answers: Choices, fold: Tensor, replay: Choices | None) -> GroupFit:
-    """Fit everybody's answers, with the features shrunk as much as cross-validation asks.
+def fit_group(
+    regressors: Regressors, answers: Choices, fold: Tensor, replay: Choices | None
+) -> GroupFit:
+    """Fit the group's head to everybody's answers.
 
-    `fold` numbers each image's fold. The `replay` of the original task is in every fold.
+    `fold` is each image's fold of cross-validation, (n,). The `replay` trials, which are of the
+    original task, are part of every fold's training data.
     """
-    images, offered, counts = answers.tallied()
-    held = fold[images] == torch.arange(FOLDS + 1)[:, None]
-    # One head for each fold, and a last that has all the answers.
-    fitted, tested = counts * ~held[..., None], counts * held[..., None]
+    images, offered, counts = answers.count_responses()
+    # One head leaves out each fold. A last one leaves out nothing, since no image has its number.
+    held_out = (fold[images] == torch.arange(N_FOLDS + 1)[:, None])[..., None]
+    train_counts, held_out_counts = counts * ~held_out, counts * held_out
     if replay is not None:
-        more = replay.tallied()
-        images, offered = torch.cat([images, more[0]]), torch.cat([offered, more[1]])
-        again = more[2].expand(FOLDS + 1, -1, -1)
-        fitted, tested = torch.cat([fitted, again], 1), torch.cat([tested, 0 * again], 1)
-    seen = cues[images][None]
-    fitting, testing = Problems(seen, fitted, offered[None]), Problems(seen, tested, offered[None])
+        replay_images, replay_offered, replay_counts = replay.count_responses()
+        images, offered = torch.cat([images, replay_images]), torch.cat([offered, replay_offered])
+        replay_counts = replay_counts.expand(N_FOLDS + 1, -1, -1)
+        train_counts = torch.cat([train_counts, replay_counts], 1)
+        held_out_counts = torch.cat([held_out_counts, torch.zeros_like(replay_counts)], 1)
+    shared = regressors[images][None]
+    training = BatchedLikelihood(shared, train_counts, offered[None])
+    validation = BatchedLikelihood(shared, held_out_counts, offered[None])
+
+    # Widen the features' prior until the held-out NLL rises. Each fit starts from the last.
     best: tuple[float, float, Tensor] | None = None
-    weights, nothing = None, torch.zeros(sum(cues.sizes))
+    weights, prior_mean = None, torch.zeros(regressors.n_weights)
     for feature_sd in _GROUP_FEATURE_SDS:
-        weights = most_probable(fitting, nothing, _each(cues, (*_GROUP_SD, feature_sd)), weights)
-        surprise = float(testing.surprise(weights))
-        if best is not None and surprise > best[0]:
+        prior_sd = _per_weight(regressors, (*_GROUP_SDS, feature_sd))
+        weights = map_estimate(training, prior_mean, prior_sd, start=weights)
+        nll = float(validation.nll(weights))
+        if best is not None and nll > best[0]:
             break
-        best = surprise, feature_sd, weights
+        best = nll, feature_sd, weights
     assert best is not None
     _, feature_sd, weights = best
-    unseen = cues[None].weighed(weights)[fold, torch.arange(len(fold))]
-    return GroupFit(weights[FOLDS], cues.logits + unseen, feature_sd)
+    out_of_fold_logits = regressors[None].logits(weights)[fold, torch.arange(len(fold))]
+    return GroupFit(weights[N_FOLDS], out_of_fold_logits, feature_sd)
 
 
-def personal_features(cues: Cues) -> int:
-    """Return how many features a person weighs, which keeps their model to a few kilobytes."""
-    classes = cues.leanings.shape[-1]
-    return min(
-        cues.features.shape[-1], 1 + min(PERSONAL_FEATURES, _MOST_PERSONAL_WEIGHTS // classes)
-    )
+def personal_regressors(regressors: Regressors, group_logits: Tensor) -> Regressors:
+    """Return the regressors of a person's head, with the group's logits as the offset.
 
-
-def first_guess(cues: Cues) -> Posterior:
-    """Return how people are taken to spread before anybody has answered."""
-    return Posterior(torch.zeros(sum(cues.sizes)), _each(cues, _PEOPLE_SD) ** 2)
-
-
-def fit_spread(cues: Cues, people: Sequence[Choices]) -> Posterior:
-    """Estimate how much people differ in each kind of weight, by MacKay's evidence updates.
-
-    One person is surer than a crowd, so the temperature also gets a mean.
+    A person has only the first few features, which keeps their model to a few kilobytes.
     """
-    problems, spread, weights = _each_alone(cues, people), first_guess(cues), None
-    for _ in range(_ROUNDS):
-        weights = most_probable(problems, spread.mean, spread.variance.sqrt(), weights, steps=20)
-        # From 0 for a weight that the answers leave open, to 1 for one that they fix.
-        fixed = 1 - 1 / (1 + spread.variance * information(problems, weights))
-        moved, mean = weights - spread.mean, spread.mean.clone()
-        mean[0] += (moved[:, 0].sum() - mean[0]) / (fixed[:, 0].sum() + 1)
-        kinds = zip(moved.split(cues.sizes, 1), fixed.split(cues.sizes, 1), _PEOPLE_SD, strict=True)
-        sds = [
-            float((m.square().sum() + _GUESS_WEIGHT * guess**2) / (f.sum() + _GUESS_WEIGHT)) ** 0.5
-            for m, f, guess in kinds
-        ]
-        spread = Posterior(mean, _each(cues, sds) ** 2)
-    return spread
+    n_classes = group_logits.shape[-1]
+    n_features = min(_MOST_PERSONAL_FEATURES, _MOST_PERSONAL_FEATURE_WEIGHTS // n_classes)
+    return regressors.with_offset(group_logits, 1 + n_features)  # The first is the constant.
 
 
-def fit_people(cues: Cues, people: Sequence[Choices], spread: Posterior) -> Posterior:
-    """Return each person's weights, with the Laplace approximation of their variance."""
-    problems = _each_alone(cues, people)
-    weights = most_probable(problems, spread.mean, spread.variance.sqrt())
-    return Posterior(weights, 1 / (1 / spread.variance + information(problems, weights)))
+def initial_population_prior(regressors: Regressors) -> DiagonalGaussian:
+    """Return the population prior to assume before anybody has answered."""
+    variance = _per_weight(regressors, _INITIAL_POPULATION_SDS) ** 2
+    return DiagonalGaussian(torch.zeros(regressors.n_weights), variance)
 
 
-def spread_in_words(cues: Cues, spread: Posterior) -> dict[str, float]:
-    """Name the standard deviation of each kind of personal weight."""
-    kinds = zip(
-        ("temperature", "panel", "bias", "features"), spread.variance.split(cues.sizes), strict=True
-    )
-    return {name: float(np.sqrt(own[0].item())) for name, own in kinds if len(own)}
+def fit_population_prior(regressors: Regressors, people: Sequence[Choices]) -> DiagonalGaussian:
+    """Estimate μ and σ from each person's answers, by MacKay's evidence updates.
+
+        σ² = (sum (u - μ)² + k σ0²) / (sum γ + k)
+
+    The sums run over the people and over a block's weights. γ goes from 0, for a weight about
+    which the answers say nothing, to 1, for one that they determine. σ0 is the first guess, and k
+    is `_HYPERPRIOR_COUNT`. μ is 0 except for the temperature's weight, because each single person
+    is more consistent than the group's pooled answers are.
+    """
+    likelihood, blocks = _likelihood_by_person(regressors, people), regressors.block_sizes
+    prior, weights = initial_population_prior(regressors), None
+    for _ in range(_N_EVIDENCE_UPDATES):
+        prior_sd = prior.variance.sqrt()
+        weights = map_estimate(likelihood, prior.mean, prior_sd, start=weights, steps=20)
+        gamma = 1 - 1 / (1 + prior.variance * likelihood.fisher_diagonal(weights))
+        deviations, mean = weights - prior.mean, prior.mean.clone()
+        mean[0] += (deviations[:, 0].sum() - mean[0]) / (gamma[:, 0].sum() + 1)
+        sds = []
+        for block_deviations, block_gamma, initial_sd in zip(
+            deviations.split(blocks, 1),
+            gamma.split(blocks, 1),
+            _INITIAL_POPULATION_SDS,
+            strict=True,
+        ):
+            squares = block_deviations.square().sum() + _HYPERPRIOR_COUNT * initial_sd**2
+            sds.append(float(squares / (block_gamma.sum() + _HYPERPRIOR_COUNT)) ** 0.5)
+        prior = DiagonalGaussian(mean, _per_weight(regressors, sds) ** 2)
+    return prior
 
 
-def _each_alone(cues: Cues, people: Sequence[Choices]) -> Problems:
-    """A shorter list is padded with trials that have no answer."""
-    images, offered, counts = zip(*(person.tallied() for person in people), strict=True)
-    return Problems(
-        cues[pad_sequence(list(images), batch_first=True)],
+def fit_people(
+    regressors: Regressors, people: Sequence[Choices], prior: DiagonalGaussian
+) -> DiagonalGaussian:
+    """Return each person's posterior, (people, Q), by a diagonal Laplace approximation."""
+    likelihood = _likelihood_by_person(regressors, people)
+    weights = map_estimate(likelihood, prior.mean, prior.variance.sqrt())
+    precision = 1 / prior.variance + likelihood.fisher_diagonal(weights)
+    return DiagonalGaussian(weights, 1 / precision)
+
+
+def sd_by_block(regressors: Regressors, prior: DiagonalGaussian) -> dict[str, float]:
+    """Return the prior's σ for each block of weights that is not empty."""
+    blocks = zip(_BLOCKS, prior.variance.split(regressors.block_sizes), strict=True)
+    return {name: float(np.sqrt(variance[0].item())) for name, variance in blocks if len(variance)}
+
+
+def _likelihood_by_person(regressors: Regressors, people: Sequence[Choices]) -> BatchedLikelihood:
+    """Return one head for each person. Shorter lists are padded with rows that have no answers."""
+    images, offered, counts = zip(*(person.count_responses() for person in people), strict=True)
+    return BatchedLikelihood(
+        regressors[pad_sequence(list(images), batch_first=True)],
         pad_sequence(list(counts), batch_first=True),
         pad_sequence(list(offered), batch_first=True, padding_value=True),
     )
 
 
-def _each(cues: Cues, by_kind: Sequence[float]) -> Tensor:
-    return torch.tensor(by_kind).repeat_interleave(torch.tensor(cues.sizes))
+def _per_weight(regressors: Regressors, per_block: Sequence[float]) -> Tensor:
+    """Repeat each block's value for every weight in that block, (Q,)."""
+    return torch.tensor(per_block).repeat_interleave(torch.tensor(regressors.block_sizes))

@@ -1,4 +1,7 @@
-"""The default method: frozen networks, a group head, and a small Bayesian head for each person."""
+"""The method `shrunk`: linear heads on frozen networks, fitted by hierarchical Bayes.
+
+This file runs the steps. `empirical_bayes.py` states the model.
+"""
 
 from collections.abc import Iterator, Sequence
 
@@ -9,94 +12,110 @@ from torch import Tensor
 from duckrabbit.alignment.data.choices import Choices
 from duckrabbit.alignment.data.split import TEST
 from duckrabbit.alignment.methods import empirical_bayes
-from duckrabbit.alignment.methods.base import Fitted, Method
-from duckrabbit.alignment.methods.extract_features import Look, Seen, senses_of
-from duckrabbit.alignment.methods.pca import cues_of, fit_basis
+from duckrabbit.alignment.methods.base import AlignmentMethod, FittedModel
+from duckrabbit.alignment.methods.extract_features import (
+    Activations,
+    ExtractFeatures,
+    build_extractor,
+)
+from duckrabbit.alignment.methods.pca import fit_basis, project
 from duckrabbit.core.parallel.shards import run_shards
 from duckrabbit.core.seeds import stream
-from duckrabbit.models.aligned.features import Cues
-from duckrabbit.models.aligned.heads import GroupNet, IndivNet, Posterior
+from duckrabbit.models.aligned.features import FeatureExtractor, Regressors
+from duckrabbit.models.aligned.heads import DiagonalGaussian, GroupNet, IndivNet
+from duckrabbit.stimuli.images import Images
 from duckrabbit.trials.columns import ANONYMOUS
 
 MOST_REPLAYED = 1000
-# So many people tell how people vary about as well as more would.
+# People are fitted in batches of this size. One batch also gives the population prior, which
+# more people would hardly improve.
 PEOPLE_AT_ONCE = 32
-_VALUES_IN_SHARD = 128 * 3 * 224 * 224
+_VALUES_PER_SHARD, _MOST_IMAGES_PER_SHARD = 128 * 3 * 224 * 224, 2048
 
 
-class Shrunk(Method):
+class HierarchicalBayes(AlignmentMethod):
+    """Runs the networks once, and then fits every head to the stored regressors."""
+
     uses_panel = True
-    _probes: Cues
-    _unseen: Cues
+    # Both are set by `fit_group`. The offset of the second is the group's out-of-fold logits.
+    _evaluation_regressors: Regressors
+    _personal_regressors: Regressors
 
-    def group(self) -> tuple[Tensor, Fitted]:
-        job, material = self.job, self.job.material
-        replay, images, count = None, [material.images], len(material.images)
-        if original := material.original:
-            replayed = original.replay.classes[:MOST_REPLAYED]
-            images += [original.test.images, original.replay.images[:MOST_REPLAYED]]
-            start = count + len(original.test.images)
-            places = start + np.arange(len(replayed))
-            replay = Choices.among_all(0, places, replayed, len(material.labels))
-        senses = senses_of(material.base, job.panel, material.labels.ids)
-        size = min(2048, max(1, _VALUES_IN_SHARD // material.images[0].size))
-        shards = [each[n : n + size] for each in images for n in range(0, len(each), size)]
-        seen = Seen.joined(
-            run_shards(
-                Look(senses, job.device),
-                shards,
-                job.folder,
-                cluster=job.cluster,
-                task="looking",
-                progress=job.progress,
-            )
-        )
-        senses.cpu()
+    def fit_group(self) -> tuple[Tensor, FittedModel]:
+        context, data = self.context, self.context.data
+        # The rows are the stimuli, then the original task's test images, then those replayed.
+        image_sets, n_stimuli = [data.images], len(data.images)
+        evaluation_rows, replay_choices = (data.part == TEST).nonzero()[:, 0], None
+        if replay := data.replay:
+            image_sets += [replay.test.images, replay.train.images[:MOST_REPLAYED]]
+            first_replayed = n_stimuli + len(replay.test.images)
+            evaluation_rows = torch.cat([evaluation_rows, torch.arange(n_stimuli, first_replayed)])
+            classes = replay.train.classes[:MOST_REPLAYED]
+            rows = first_replayed + np.arange(len(classes))
+            replay_choices = Choices.with_all_options(0, rows, classes, len(data.labels))
+        extractor = build_extractor(data.base, context.panel, data.labels.ids)
+        activations = self._extract(extractor, image_sets)
 
-        job.progress("group", 0, 1)
-        tested = material.part == TEST
-        basis = fit_basis(seen, (~tested).nonzero()[:, 0])
-        cues, fold = cues_of(basis, seen), torch.zeros(len(seen.votes), dtype=torch.long)
-        fold[:count] = material.place % empirical_bayes.FOLDS
-        known = job.known
-        fit = empirical_bayes.fit_group(cues, known, fold, replay)
-        self._unseen = cues.around(fit.logits, empirical_bayes.personal_features(cues))
-        network = GroupNet(senses, basis, fit.weights, self._spread(known))
-        job.progress("group", 1, 1)
+        context.progress("group", 0, 1)
+        basis = fit_basis(activations, (data.part != TEST).nonzero()[:, 0])
+        regressors = project(basis, activations)
+        fold = torch.zeros(len(activations.hidden), dtype=torch.long)
+        fold[:n_stimuli] = data.shuffled_group % empirical_bayes.N_FOLDS
+        answers = context.fitting_choices
+        fit = empirical_bayes.fit_group(regressors, answers, fold, replay_choices)
+        personal = empirical_bayes.personal_regressors(regressors, fit.out_of_fold_logits)
+        self._personal_regressors = personal
+        self._evaluation_regressors = regressors[evaluation_rows]
+        network = GroupNet(extractor, basis, fit.weights, self._population_prior(answers))
+        context.progress("group", 1, 1)
 
-        probes = torch.cat([tested, torch.ones(len(job.probes) - int(tested.sum())) > 0])
-        rows = probes.nonzero()[:, 0]
-        self._probes = cues[rows]
         self.details = {
-            "taps": [tap.module for tap in senses.base.taps],
-            "features": cues.features.shape[1] - 1,
+            "taps": [hook.module for hook in extractor.base.hooks],
+            "features": regressors.features.shape[1] - 1,
             "group_feature_sd": fit.feature_sd,
-            "people_sd": empirical_bayes.spread_in_words(self._unseen, network.people),
+            "people_sd": empirical_bayes.sd_by_block(personal, network.population_prior),
         }
-        return senses.base_logits(seen.votes[rows]), Fitted(network, network.read(self._probes))
+        base_logits = extractor.base_logits(activations.network_logits[evaluation_rows])
+        return base_logits, FittedModel(network, network.log_probs(self._evaluation_regressors))
 
-    def people(self, group: Fitted, people: Sequence[int]) -> Iterator[Fitted]:
+    def fit_people(self, group: FittedModel, people: Sequence[int]) -> Iterator[FittedModel]:
         assert isinstance(group.network, GroupNet)
-        known = self.job.known
+        answers, prior = self.context.fitting_choices, group.network.population_prior
         for start in range(0, len(people), PEOPLE_AT_ONCE):
-            some = [known.of(person) for person in people[start : start + PEOPLE_AT_ONCE]]
-            fitted = empirical_bayes.fit_people(self._unseen, some, group.network.people)
-            for place in range(len(some)):
-                network = IndivNet(group.network, fitted[place])
-                yield Fitted(network, network.read(self._probes))
+            batch = [answers.of_person(person) for person in people[start : start + PEOPLE_AT_ONCE]]
+            posteriors = empirical_bayes.fit_people(self._personal_regressors, batch, prior)
+            for index in range(len(batch)):
+                network = IndivNet(group.network, posteriors[index])
+                yield FittedModel(network, network.log_probs(self._evaluation_regressors))
 
-    def stand_in(self, group: Fitted) -> Fitted:
+    def group_as_person(self, group: FittedModel) -> FittedModel:
         assert isinstance(group.network, GroupNet)
-        nothing = torch.zeros_like(group.network.people_mean)
-        network = IndivNet(group.network, Posterior(nothing, nothing.clone()))
-        return Fitted(network, group.log_chances)
+        zeros = torch.zeros_like(group.network.people_mean)
+        network = IndivNet(group.network, DiagonalGaussian(zeros, zeros.clone()))
+        return FittedModel(network, group.log_probs)
 
-    def _spread(self, known: Choices) -> Posterior:
-        names = self.job.material.people
-        named = [person for person in known.person.unique().tolist() if names[person] != ANONYMOUS]
-        if not named:
-            return empirical_bayes.first_guess(self._unseen)
-        sample = stream(self.job.seed, "spread").permutation(named)[:PEOPLE_AT_ONCE]
-        return empirical_bayes.fit_spread(
-            self._unseen, [known.of(int(person)) for person in sample]
+    def _extract(self, extractor: FeatureExtractor, image_sets: Sequence[Images]) -> Activations:
+        context, image_size = self.context, image_sets[0][0].size
+        size = min(_MOST_IMAGES_PER_SHARD, max(1, _VALUES_PER_SHARD // image_size))
+        shards = run_shards(
+            ExtractFeatures(extractor, context.device),
+            [images[n : n + size] for images in image_sets for n in range(0, len(images), size)],
+            context.resume_folder,
+            cluster=context.cluster,
+            task="extracting features",
+            progress=context.progress,
         )
+        extractor.cpu()
+        return Activations.from_shards(shards)
+
+    def _population_prior(self, answers: Choices) -> DiagonalGaussian:
+        """Fit the prior to a random sample of the people. A table of counts has none."""
+        names = self.context.data.people
+        named = [
+            person for person in answers.person.unique().tolist() if names[person] != ANONYMOUS
+        ]
+        if not named:
+            return empirical_bayes.initial_population_prior(self._personal_regressors)
+        sample = stream(self.context.seed, "spread").permutation(named)[:PEOPLE_AT_ONCE]
+        people = [answers.of_person(int(person)) for person in sample]
+        return empirical_bayes.fit_population_prior(self._personal_regressors, people)

@@ -1,4 +1,7 @@
-"""Finding the cues: the principal components of what the senses return. No answer is used."""
+"""Reducing the networks' logits and activations to regressors, by principal components.
+
+No answer is used here. `models/aligned/features.py` explains the shapes.
+"""
 
 import math
 from collections.abc import Sequence
@@ -6,48 +9,59 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from duckrabbit.alignment.methods.extract_features import Seen
-from duckrabbit.models.aligned.features import Basis, Cues
+from duckrabbit.alignment.methods.extract_features import Activations
+from duckrabbit.models.aligned.features import PCABasis, Regressors
 from duckrabbit.models.training.optim import seeded
 
-MOST_LEANINGS, MOST_FEATURES, VARIANCE_KEPT = 16, 512, 0.95
-_MOST_IMAGES = 3000
+MOST_DISAGREEMENTS, MOST_FEATURES, VARIANCE_KEPT = 16, 512, 0.95
+_MOST_IMAGES_AT_ONCE = 3000
 
 
-def fit_basis(seen: Seen, images: Tensor) -> Basis:
-    """Fit to those of the `seen` images that are named."""
-    some = images[:: math.ceil(len(images) / _MOST_IMAGES)]
-    return Basis(_mixing(seen.votes[some]), *_projection(seen.activity[some].float(), seen.widths))
+def fit_basis(activations: Activations, rows: Tensor) -> PCABasis:
+    """Find the principal components of these `rows`, or of an even sample if there are many."""
+    sample = rows[:: math.ceil(len(rows) / _MOST_IMAGES_AT_ONCE)]
+    mixing = _logit_mixing(activations.network_logits[sample])
+    centre, projection = _feature_pca(activations.hidden[sample].float(), activations.layer_widths)
+    return PCABasis(mixing, centre, projection)
 
 
-def cues_of(basis: Basis, seen: Seen) -> Cues:
-    """Reduce every image, a share at a time, since the activity may be very wide."""
-    shares = zip(seen.votes.split(_MOST_IMAGES), seen.activity.split(_MOST_IMAGES), strict=True)
-    return Cues.joined([basis(votes, activity.float()) for votes, activity in shares])
+def project(basis: PCABasis, activations: Activations) -> Regressors:
+    """Return every image's regressors. It works in batches, since activations can be very wide."""
+    logits = activations.network_logits.split(_MOST_IMAGES_AT_ONCE)
+    batches = zip(logits, activations.hidden.split(_MOST_IMAGES_AT_ONCE), strict=True)
+    return Regressors.concatenate([basis(each, hidden.float()) for each, hidden in batches])
 
 
-def _mixing(votes: Tensor) -> Tensor:
-    """Return (networks, K): their mean, and then the ways in which they differ from it.
+def _logit_mixing(network_logits: Tensor) -> Tensor:
+    """Return the matrix, (networks, K), that turns the networks' logits into logit components.
 
-    With weights drawn from N(0, 1), the latter vary as the networks do. Only classes that are in
-    the running count, since a difference between hopeless ones changes no answer.
+    Its first column takes their mean. The others are the principal components of the networks'
+    deviations from that mean. They are scaled so that weights drawn from N(0, 1) give logits that
+    vary as much as the networks do. Each class counts by its probability, because a disagreement
+    about improbable classes changes no answer.
     """
-    count, mean = votes.shape[1], votes.mean(1, keepdim=True)
-    chances, deviations = mean.softmax(-1), votes - mean
-    felt = (deviations - (chances * deviations).sum(-1, keepdim=True)) * chances.sqrt()
-    directions = torch.linalg.eigh(torch.einsum("nac,nbc->ab", felt, felt).double())[1].flip(1)
-    kept = directions[:, : min(count - 1, MOST_LEANINGS)].float()
-    return torch.cat([torch.full((count, 1), 1 / count), (kept - kept.mean(0)) / count**0.5], 1)
+    n_networks, mean = network_logits.shape[1], network_logits.mean(1, keepdim=True)
+    probs, deviations = mean.softmax(-1), network_logits - mean
+    weighted = (deviations - (probs * deviations).sum(-1, keepdim=True)) * probs.sqrt()
+    covariance = torch.einsum("nac,nbc->ab", weighted, weighted).double()
+    largest_first = torch.linalg.eigh(covariance)[1].flip(1)
+    kept = largest_first[:, : min(n_networks - 1, MOST_DISAGREEMENTS)].float()
+    mean_column = torch.full((n_networks, 1), 1 / n_networks)
+    return torch.cat([mean_column, (kept - kept.mean(0)) / n_networks**0.5], 1)
 
 
-def _projection(activity: Tensor, widths: Sequence[int]) -> tuple[Tensor, Tensor]:
-    """Give each tap the same say, and all of them together a variance of 1."""
-    centre = activity.mean(0)
-    blocks = (activity - centre).split(list(widths), 1)
-    totals = torch.stack([block.square().mean(0).sum() for block in blocks]).clamp_min(1e-6)
-    scale = (len(blocks) * totals).rsqrt().repeat_interleave(torch.tensor(widths))
-    with seeded(0):
-        most = min(MOST_FEATURES, *activity.shape)
-        _, sizes, directions = torch.svd_lowrank((activity - centre) * scale, most, niter=2)
-    kept = 1 + int(((sizes**2 / len(activity)).cumsum(0) < VARIANCE_KEPT).sum())
-    return centre, directions[:, :kept] * scale[:, None]
+def _feature_pca(hidden: Tensor, layer_widths: Sequence[int]) -> tuple[Tensor, Tensor]:
+    """Return the mean of the activations, and the projection on their principal components.
+
+    Each layer is first scaled to the same total variance, so that a wide one does not dominate.
+    Together, the layers then have a variance of 1.
+    """
+    centre = hidden.mean(0)
+    layers = (hidden - centre).split(list(layer_widths), 1)
+    variances = torch.stack([layer.square().mean(0).sum() for layer in layers]).clamp_min(1e-6)
+    scale = (len(layers) * variances).rsqrt().repeat_interleave(torch.tensor(layer_widths))
+    with seeded(0):  # This SVD is randomised.
+        rank = min(MOST_FEATURES, *hidden.shape)
+        _, singular_values, directions = torch.svd_lowrank((hidden - centre) * scale, rank, niter=2)
+    n_kept = 1 + int(((singular_values**2 / len(hidden)).cumsum(0) < VARIANCE_KEPT).sum())
+    return centre, directions[:, :n_kept] * scale[:, None]

@@ -1,1 +1,1 @@
-"""GroupNet and IndivNet as networks and as folders. `alignment` fits them."""
+"""GroupNet and IndivNet, as networks and as folders. The package `alignment` fits them."""

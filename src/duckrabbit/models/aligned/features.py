@@ -1,4 +1,12 @@
-"""The frozen part that everybody's model shares: from pixels to the cues that people weigh."""
+"""From pixels to regressors: the frozen part that the group's and every person's model share.
+
+The `shrunk` method is a multinomial logistic regression on what frozen networks compute:
+
+    pixels -> FeatureExtractor -> PCABasis -> Regressors -> logits
+
+In the shapes here, n counts images, K logit components, D features, and Q = K + D × classes
+counts the weights of one regression.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,63 +15,81 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from duckrabbit.models.aligned.hooks import Tap, Tapped, coarse
+from duckrabbit.core.interrupt import raise_if_cancelled
+from duckrabbit.models.aligned.hooks import HookedModel, LayerHook, downsampled_pixels
 from duckrabbit.models.base.classifier import Classifier, Ensemble, log_mean, resized
 from duckrabbit.models.networks.distilled_ensemble import DistilledEnsemble
 
 
 @dataclass(frozen=True)
-class Cues:
-    """What a head weighs, for any leading shape of images.
+class Regressors:
+    """The inputs of the regression, for images in any leading shape.
 
-    `leanings`, (..., K, classes), each get one weight. The first is the logits to start from, and
-    the others are the ways in which networks disagree. `features`, (..., D), each get a weight
-    for every class. The first is 1, so its weights are the class biases.
+        logits[c] = offset[c] + sum_k a[k] logit_components[k, c] + sum_d B[d, c] features[d]
+
+    The weights a and B are stored as one flat vector of length Q.
+
+    Attributes:
+        logit_components: (..., K, classes). The first is the offset itself, so its weight acts
+            as an inverse temperature. The others are the main ways in which the networks disagree.
+        features: (..., D). The first is the constant 1, so its weights are the class biases.
     """
 
-    leanings: Tensor
+    logit_components: Tensor
     features: Tensor
 
     @classmethod
-    def joined(cls, parts: Sequence["Cues"]) -> "Cues":
-        return cls(torch.cat([p.leanings for p in parts]), torch.cat([p.features for p in parts]))
+    def concatenate(cls, parts: Sequence["Regressors"]) -> "Regressors":
+        """Join several batches of images."""
+        components = torch.cat([part.logit_components for part in parts])
+        return cls(components, torch.cat([part.features for part in parts]))
 
-    def __getitem__(self, index: Any) -> "Cues":
-        return Cues(self.leanings[index], self.features[index])
-
-    @property
-    def logits(self) -> Tensor:
-        return self.leanings[..., 0, :]
+    def __getitem__(self, index: Any) -> "Regressors":
+        return Regressors(self.logit_components[index], self.features[index])
 
     @property
-    def sizes(self) -> tuple[int, int, int, int]:
-        """The number of weights for the temperature, the disagreements, biases and features."""
-        count, classes = self.leanings.shape[-2:]
-        return 1, count - 1, classes, (self.features.shape[-1] - 1) * classes
+    def offset(self) -> Tensor:
+        """The logits when every weight is zero, (..., classes)."""
+        return self.logit_components[..., 0, :]
 
-    def split(self, weights: Tensor) -> tuple[Tensor, Tensor]:
-        """Part flat weights into the leanings', (..., K), and the features', (..., D, classes)."""
-        count, classes = self.leanings.shape[-2:]
-        return weights[..., :count], weights[..., count:].unflatten(-1, (-1, classes))
+    @property
+    def block_sizes(self) -> tuple[int, int, int, int]:
+        """The number of weights in each block: temperature, disagreements, biases, features."""
+        n_components, n_classes = self.logit_components.shape[-2:]
+        return 1, n_components - 1, n_classes, (self.features.shape[-1] - 1) * n_classes
 
-    def weighed(self, weights: Tensor) -> Tensor:
-        """Return what weights, (..., Q), add to the logits of these images, (..., n, classes)."""
-        mix, table = self.split(weights)
-        leaning = torch.einsum("...nkc,...k->...nc", self.leanings, mix)
-        return leaning + torch.einsum("...nd,...dc->...nc", self.features, table)
+    @property
+    def n_weights(self) -> int:
+        """Q, the length of the flat vector of weights."""
+        return sum(self.block_sizes)
 
-    def around(self, logits: Tensor, features: int) -> "Cues":
-        """Return these cues with other logits to start from, and only the first `features`."""
-        start = centred(logits).unsqueeze(-2)
-        leanings = torch.cat([start, self.leanings[..., 1:, :]], -2)
-        return Cues(leanings, self.features[..., :features])
+    def split_weights(self, weights: Tensor) -> tuple[Tensor, Tensor]:
+        """Split flat weights, (..., Q), into a, (..., K), and B, (..., D, classes)."""
+        n_components, n_classes = self.logit_components.shape[-2:]
+        feature_weights = weights[..., n_components:].unflatten(-1, (-1, n_classes))
+        return weights[..., :n_components], feature_weights
+
+    def logits(self, weights: Tensor) -> Tensor:
+        """Return the logits, (..., n, classes), under flat weights, (..., Q)."""
+        component_weights, feature_weights = self.split_weights(weights)
+        from_components = torch.einsum(
+            "...nkc,...k->...nc", self.logit_components, component_weights
+        )
+        from_features = torch.einsum("...nd,...dc->...nc", self.features, feature_weights)
+        return self.offset + (from_components + from_features)
+
+    def with_offset(self, logits: Tensor, n_features: int) -> "Regressors":
+        """Return regressors whose offset is `logits`, with only the first `n_features`."""
+        offset = centred(logits).unsqueeze(-2)
+        components = torch.cat([offset, self.logit_components[..., 1:, :]], -2)
+        return Regressors(components, self.features[..., :n_features])
 
 
-class Senses(nn.Module):
-    """Runs the base model and the `panel`. An ensemble votes member by member.
+class FeatureExtractor(nn.Module):
+    """Runs the base model and the panel of auxiliary networks, all frozen.
 
-    It returns each network's logits for the `labels`, (n, networks, labels), and the activity at
-    the base model's taps and in the image, as a list of (n, width).
+    Each member of an ensemble counts as a network of its own. `labels` are the ids of the classes
+    to keep, and `hooks` name the layers of the base model to read.
     """
 
     def __init__(
@@ -71,34 +97,49 @@ class Senses(nn.Module):
         base: Classifier,
         panel: Sequence[Classifier],
         labels: Sequence[str],
-        taps: Sequence[Tap],
+        hooks: Sequence[LayerHook],
     ) -> None:
         super().__init__()
-        self.base, self.panel = Tapped(base, taps), nn.ModuleList(panel)
+        self.base, self.panel = HookedModel(base, hooks), nn.ModuleList(panel)
         self._columns = [[m.labels.ids.index(id_) for id_ in labels] for m in (base, *panel)]
 
     @property
     def models(self) -> list[Classifier]:
+        """The base model, followed by the panel."""
         return [self.base.model, *(model for model in self.panel if isinstance(model, Classifier))]
 
-    def base_logits(self, votes: Tensor) -> Tensor:
-        """Return the base model's own verdict, from the votes that `forward` gave."""
-        return log_mean(votes[:, : voices(self.base.model)].log_softmax(-1).unbind(1))
+    def base_logits(self, network_logits: Tensor) -> Tensor:
+        """Recover the base model's log probabilities from the logits that `forward` returned."""
+        own = network_logits[:, : n_members(self.base.model)]
+        return log_mean(own.log_softmax(-1).unbind(1))
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, list[Tensor]]:
+        """Return each network's centred logits, (n, networks, labels), and the activations.
+
+        The activations are one (n, width) tensor for each hooked layer, and one for the pixels.
+        """
         base, *panel = self.models
-        if voices(base) > 1:
-            first, activity = _members(base, pixels), []
+        if n_members(base) > 1:
+            base_logits, activations = _member_logits(base, pixels), []
         else:
-            logits, activity = self.base(pixels)
-            first = logits[:, None]
-        each = [first, *(_members(model, pixels) for model in panel)]
-        votes = [v[..., columns].float() for v, columns in zip(each, self._columns, strict=True)]
-        return centred(torch.cat(votes, 1)), [*activity, coarse(pixels)]
+            logits, activations = self.base(pixels)
+            base_logits = logits[:, None]
+        by_model = [base_logits, *(_member_logits(model, pixels) for model in panel)]
+        kept = [
+            logits[..., columns].float()
+            for logits, columns in zip(by_model, self._columns, strict=True)
+        ]
+        return centred(torch.cat(kept, 1)), [*activations, downsampled_pixels(pixels)]
 
 
-class Basis(nn.Module):
-    """Reduces what the senses return to `Cues`, along its principal components."""
+class PCABasis(nn.Module):
+    """Projects the output of a `FeatureExtractor` on its principal components.
+
+    Attributes:
+        mixing: (networks, K), from the networks' logits to the logit components.
+        centre: (width,), the mean of the activations.
+        projection: (width, D - 1), from the centred activations to the features.
+    """
 
     mixing: Tensor
     centre: Tensor
@@ -110,28 +151,32 @@ class Basis(nn.Module):
         self.register_buffer("centre", centre)
         self.register_buffer("projection", projection)
 
-    def forward(self, votes: Tensor, activity: Tensor) -> Cues:
-        features = (activity - self.centre) @ self.projection
-        leanings = torch.einsum("nmc,mk->nkc", votes, self.mixing)
-        return Cues(leanings, nn.functional.pad(features, (1, 0), value=1.0))
+    def forward(self, network_logits: Tensor, activations: Tensor) -> Regressors:
+        features = (activations - self.centre) @ self.projection
+        components = torch.einsum("nmc,mk->nkc", network_logits, self.mixing)
+        return Regressors(components, nn.functional.pad(features, (1, 0), value=1.0))
 
 
 def centred(logits: Tensor) -> Tensor:
+    """Subtract the mean over the classes, which changes no probability."""
     return logits - logits.mean(-1, keepdim=True)
 
 
-def voices(model: Classifier) -> int:
-    """Return how many networks vote in a model."""
+def n_members(model: Classifier) -> int:
+    """Return the number of members of an ensemble, or 1 for a single network."""
     network = model.network
     if isinstance(network, DistilledEnsemble):
         return network.members
     return len(network.members) if isinstance(network, Ensemble) else 1
 
 
-def _members(model: Classifier, pixels: Tensor) -> Tensor:
+def _member_logits(model: Classifier, pixels: Tensor) -> Tensor:
+    """Return the logits of each member of a model, (n, members, classes)."""
     if not isinstance(model.network, Ensemble | DistilledEnsemble):
         logits: Tensor = model(pixels)
         return logits[:, None]
+    # `Classifier.forward` would average the members, so its other steps are repeated here.
+    raise_if_cancelled()
     normalised = (resized(pixels, model.shape) - model.mean) / model.std
     if isinstance(model.network, DistilledEnsemble):
         return model.network.votes(normalised)

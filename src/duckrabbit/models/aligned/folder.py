@@ -1,13 +1,16 @@
-"""Aligned models on disk.
+"""Writing and reading the folders of aligned models.
 
-A group's folder holds a copy of each bundled or trained network that it rests on, and names a
-published one. A person's folder holds only what is their own, and points to the group's.
+A group's folder holds its fitted weights, and lists the base model and the panel. A bundled or
+trained network is copied into the folder. A published one, or one from `file.py:function`, is only
+named. For one that exists only as an object, see `in_memory.py`.
+
+A person's folder holds only their own weights, and the relative path to the group's folder.
 """
 
 import copy
 import os
 import shutil
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -18,10 +21,12 @@ from torch import Tensor
 from duckrabbit.core.errors import UserError
 from duckrabbit.core.io.json_files import write_json
 from duckrabbit.core.labels import Labels
-from duckrabbit.models.aligned.features import Basis, Senses
-from duckrabbit.models.aligned.heads import GroupNet, IndivNet, Posterior
-from duckrabbit.models.aligned.hooks import Tap
-from duckrabbit.models.aligned.model import GROUP, PERSON, Aligned, FineTuned
+from duckrabbit.models.aligned import in_memory
+from duckrabbit.models.aligned.features import FeatureExtractor, PCABasis
+from duckrabbit.models.aligned.heads import DiagonalGaussian, GroupNet, IndivNet
+from duckrabbit.models.aligned.hooks import LayerHook
+from duckrabbit.models.aligned.in_memory import Entry, Loader
+from duckrabbit.models.aligned.model import GROUP, PERSON, AlignedClassifier, FineTuned, is_personal
 from duckrabbit.models.base.classifier import Classifier
 from duckrabbit.models.base.label_map import GroupedClassifier, LabelMap
 from duckrabbit.models.io.folder import (
@@ -35,121 +40,163 @@ from duckrabbit.models.io.folder import (
 )
 
 KINDS = (GROUP, PERSON)
-Loader = Callable[..., Classifier]
-_BASIS = ("mixing", "centre", "projection")
-_CURE = "Restore the whole folder that `duckrabbit align` wrote, or run it again."
+RESTORE = "Restore the whole folder that `duckrabbit align` wrote, or run it again."
+_BASIS_KEYS = ("mixing", "centre", "projection")
 
 
-def write_group(folder: Path, group: Aligned, networks: Sequence[Classifier]) -> None:
-    """Write a new folder. `networks` are the base model and the panel, as they were loaded."""
+def write_group(folder: Path, group: AlignedClassifier, networks: Sequence[Classifier]) -> None:
+    """Write a group's model to a new folder. `networks` are the base model and the panel."""
     folder.mkdir(parents=True)
     network, card = group.network, dict(group.card)
     card["labels"] = {"ids": group.labels.ids, "names": group.labels.names}
-    card["networks"] = [_kept(each, folder, f"network-{n}") for n, each in enumerate(networks, 1)]
+    card["networks"] = [
+        _store_network(each, folder / f"network-{number}")
+        for number, each in enumerate(networks, 1)
+    ]
     if isinstance(network, GroupNet):
-        card["taps"] = [[tap.module, tap.grid] for tap in network.senses.base.taps]
+        card["taps"] = [[hook.module, hook.grid] for hook in network.extractor.base.hooks]
         weights = dict(network.named_buffers(recurse=False)) | network.basis.state_dict()
     else:
         weights = network.state_dict()
-    _write(folder, card | {"sha256": weights_hash(group)}, weights)
+    _write_files(folder, card | {"sha256": weights_hash(group)}, weights)
 
 
-def write_person(folder: Path, person: Aligned, group: Path) -> None:
-    """Write a new folder, for a person whose group is in the folder `group`."""
+def write_person(folder: Path, person: AlignedClassifier, group_folder: Path) -> None:
+    """Write a person's model to a new folder."""
     folder.mkdir(parents=True)
     network = person.network
     if isinstance(network, IndivNet):
         weights = {"mean": network.mean, "variance": network.variance}
     else:
         weights = network.state_dict() if person.card["personal"] else {}
-    _write(
-        folder, person.card | {"group": Path(os.path.relpath(group, folder)).as_posix()}, weights
-    )
+    path_to_group = Path(os.path.relpath(group_folder, folder)).as_posix()
+    _write_files(folder, person.card | {"group": path_to_group}, weights)
 
 
-def read_aligned(folder: Path, load: Loader) -> Aligned:
-    """Load a group or a person. `load` gives the model of a MODEL text and an image `shape`."""
+def read_aligned(folder: Path, load: Loader) -> AlignedClassifier:
+    """Load a group's or a person's model. `load` is `load_model`, for the base and the panel."""
     card = read_card(folder)
-    with explained_damage(folder, _CURE):
-        weights = load_file(folder / WEIGHTS)
-        return (_group if card["kind"] == GROUP else _person)(folder, card, weights, load)
+    with explained_damage(folder, RESTORE):
+        return (_read_group if card["kind"] == GROUP else _read_person)(folder, card, load)
 
 
-def _group(folder: Path, card: dict[str, Any], weights: dict[str, Tensor], load: Loader) -> Aligned:
-    base, *panel = (_recalled(entry, folder, load) for entry in card["networks"])
+def in_memory_entries(group_folder: Path) -> list[Entry]:
+    """Return the entries of the networks that a group needs, and that no file can load.
+
+    The base model may itself be an earlier group, so the copies inside the folder count too.
+    """
+    cards = [read_card(file.parent) for file in sorted(group_folder.rglob(CARD))]
+    with explained_damage(group_folder, RESTORE):
+        entries = [entry for card in cards for entry in card.get("networks", ())]
+        return [entry for entry in entries if entry["source"] is None]
+
+
+def _read_group(folder: Path, card: dict[str, Any], load: Loader) -> AlignedClassifier:
+    weights = load_file(folder / WEIGHTS)
+    base, *panel = (_load_network(entry, folder, load) for entry in card["networks"])
     labels = Labels(tuple(card["labels"]["ids"]), tuple(card["labels"]["names"]))
     network: GroupNet | FineTuned
     if "taps" in card:
-        senses = Senses(base, panel, labels.ids, [Tap(*tap) for tap in card["taps"]])
-        people = Posterior(weights["people_mean"], weights["people_variance"])
-        basis = Basis(*(weights[name] for name in _BASIS))
-        network = GroupNet(senses, basis, weights["weights"], people)
+        hooks = [LayerHook(module, grid) for module, grid in card["taps"]]
+        network = GroupNet(
+            FeatureExtractor(base, panel, labels.ids, hooks),
+            PCABasis(*(weights[key] for key in _BASIS_KEYS)),
+            weights["weights"],
+            DiagonalGaussian(weights["people_mean"], weights["people_variance"]),
+        )
     else:
         network = FineTuned(base, labels)
         network.load_state_dict(weights)
-    group = Aligned(network, labels, base, card)
+    group = AlignedClassifier(network, labels, base, card)
     if weights_hash(group) != card["sha256"]:
-        raise UserError(f"The weights in {folder} are not those that were fitted. {_CURE}")
+        raise UserError(f"The weights in {folder} are not those that were fitted. {RESTORE}")
     return group
 
 
-def _person(
-    folder: Path, card: dict[str, Any], weights: dict[str, Tensor], load: Loader
-) -> Aligned:
-    place = folder.resolve() / card["group"]
-    if not (place / CARD).is_file() or read_card(place).get("sha256") != card["group_sha256"]:
+def _read_person(folder: Path, card: dict[str, Any], load: Loader) -> AlignedClassifier:
+    weights = load_file(folder / WEIGHTS)
+    group_folder = Path(os.path.normpath(folder.resolve() / card["group"]))
+    group_card = read_card(group_folder) if (group_folder / CARD).is_file() else {}
+    if group_card.get("sha256") != card["group_sha256"]:
         raise UserError(
-            f"{folder} holds only what is one person's own, and their group's model is not in "
-            f"{os.path.normpath(place)}. Keep `group` and `participants` together."
+            f"{folder} holds only one person's own weights, and their group's model is not in "
+            f"{group_folder}. Keep `group` and `participants` together."
         )
-    group = _group(place, read_card(place), load_file(place / WEIGHTS), load)
+    group = _read_group(group_folder, group_card, load)
     network = group.network
     if isinstance(network, GroupNet):
-        network = IndivNet(network, Posterior(weights["mean"], weights["variance"]))
+        network = IndivNet(network, DiagonalGaussian(weights["mean"], weights["variance"]))
     elif weights:
         network = copy.deepcopy(network)
         network.load_state_dict(weights)
-    return Aligned(network, group.labels, group, card)
+    return AlignedClassifier(network, group.labels, group, card)
 
 
-def _write(folder: Path, card: Mapping[str, Any], weights: Mapping[str, Tensor]) -> None:
-    plain = torch.contiguous_format
-    (folder / WEIGHTS).write_bytes(
-        save({key: value.cpu().clone(memory_format=plain) for key, value in weights.items()})
-    )
+def _write_files(folder: Path, card: Mapping[str, Any], weights: Mapping[str, Tensor]) -> None:
+    # safetensors takes only contiguous tensors that share no memory.
+    layout = torch.contiguous_format
+    tensors = {key: value.cpu().clone(memory_format=layout) for key, value in weights.items()}
+    (folder / WEIGHTS).write_bytes(save(tensors))
     write_json(folder / CARD, {"format_version": FORMAT_VERSION, **card})
 
 
-def _kept(model: Classifier, folder: Path, name: str) -> dict[str, Any]:
-    """Copy a network that has a folder, since a later release may bundle other weights."""
+def _store_network(model: Classifier, copy_to: Path) -> dict[str, Any]:
+    """Return the model.json entry of a base or panel network, and copy its folder if it has one.
+
+    With the copy, the group still loads after that folder has moved. A person's folder is of no
+    use without their group's, so it is only named.
+    """
     entry: dict[str, Any] = {"name": model.name, "source": model.source, "shape": list(model.shape)}
     if isinstance(model, GroupedClassifier):
         entry["label_map"] = model.label_map.stored()
-    if model.source and (home := BUNDLED / model.source).is_dir():
-        (folder / name).mkdir()
-        for part in (home / CARD, home / WEIGHTS, *filter(Path.is_dir, home.glob("network-*"))):
-            (shutil.copytree if part.is_dir() else shutil.copyfile)(part, folder / name / part.name)
-        entry["folder"] = name
+    if model.source is None:
+        entry["outputs"] = in_memory.describe_outputs(model)
+    # Joining an absolute path to BUNDLED gives that path, so this finds trained models too.
+    elif (BUNDLED / model.source).is_dir() and not is_personal(in_memory.without_label_map(model)):
+        _copy_model_folder(BUNDLED / model.source, copy_to)
+        entry["folder"] = copy_to.name
     return entry | {"weights_sha256": weights_hash(model)}
 
 
-def _recalled(entry: Mapping[str, Any], folder: Path, load: Loader) -> Classifier:
+def _copy_model_folder(original: Path, copy_to: Path) -> None:
+    copy_to.mkdir()
+    for name in (CARD, WEIGHTS):
+        shutil.copyfile(original / name, copy_to / name)
+    for inner in filter(Path.is_dir, original.glob("network-*")):
+        shutil.copytree(inner, copy_to / inner.name)
+
+
+def _load_network(entry: Entry, folder: Path, load: Loader) -> Classifier:
+    """Load the base or panel network that an entry of the model.json in `folder` describes."""
+    needs = f"The model in {folder} is built on {entry['name']}"
     source = str(folder / Path(entry["folder"]).name) if "folder" in entry else entry["source"]
-    start = f"The model in {folder} rests on {entry['name']}"
-    if source is None:
-        raise UserError(f"{start}, which was never saved. Give `align` it as file.py:function.")
-    # A folder from elsewhere must not get code that came with it run.
-    file = Path(source.rpartition(":")[0])
-    whole = folder.resolve().parent
-    if file.suffix == ".py" and (file != file.resolve() or file.is_relative_to(whole)):
-        raise UserError(f"{start}, but may not ask for {file} to be run. Run `align` again.")
+    if source is not None:
+        model = _load_from_source(source, entry, folder, load, needs)
+    elif (remembered := in_memory.recall(entry)) is not None:
+        model = remembered
+    else:
+        raise UserError(
+            f"{needs}, which was never saved: `align` was given it as a Python object. Give it "
+            "again, as in `duckrabbit.open_alignment(folder, models=[network])`. For the command "
+            "line or a cluster, run `align` again with the network as file.py:function."
+        )
+    model.name = entry["name"]
+    if "label_map" in entry:
+        return GroupedClassifier(model, LabelMap(**entry["label_map"]))
+    return model
+
+
+def _load_from_source(
+    source: str, entry: Entry, folder: Path, load: Loader, needs: str
+) -> Classifier:
+    # A folder that somebody else sent must not be able to run Python code that came with it.
+    file, alignment_folder = Path(source.rpartition(":")[0]), folder.resolve().parent
+    if file.suffix == ".py" and (file != file.resolve() or file.is_relative_to(alignment_folder)):
+        raise UserError(f"{needs}, but may not ask for {file} to be run. Run `align` again.")
     try:
         model = load(source, shape=entry["shape"])
     except UserError as error:
-        raise UserError(f"{start}, which no longer loads: {error}") from None
+        raise UserError(f"{needs}, which no longer loads: {error}") from None
     if weights_hash(model) != entry["weights_sha256"]:
-        raise UserError(f"{start}, whose weights have changed. Restore them, or run `align` again.")
-    model.name = entry["name"]
-    return (
-        GroupedClassifier(model, LabelMap(**entry["label_map"])) if "label_map" in entry else model
-    )
+        raise UserError(f"{needs}, whose weights have changed. Restore them, or run `align` again.")
+    return model

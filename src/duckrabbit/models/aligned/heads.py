@@ -1,4 +1,7 @@
-"""The group's and one person's answers, as weights on the shared cues."""
+"""GroupNet and IndivNet of the `shrunk` method: linear heads on shared, frozen regressors.
+
+`features.py` explains the regressors, and the letters K, D and Q in the shapes.
+"""
 
 import math
 from dataclasses import dataclass
@@ -6,104 +9,123 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from duckrabbit.models.aligned.features import Basis, Cues, Senses
+from duckrabbit.models.aligned.features import FeatureExtractor, PCABasis, Regressors
 
-LAPSE, LAPSE_TEMPERATURE = 0.02, 8.0
+LAPSE_RATE, LAPSE_TEMPERATURE = 0.02, 8.0
 
 
 @dataclass(frozen=True)
-class Posterior:
-    """The mean and the variance of each weight, (Q,) for one person or (people, Q)."""
+class DiagonalGaussian:
+    """Independent Gaussians over the weights, as a prior or as a posterior.
+
+    `mean` and `variance` are (Q,) for one person, or (people, Q).
+    """
 
     mean: Tensor
     variance: Tensor
 
-    def __getitem__(self, person: int) -> "Posterior":
-        return Posterior(self.mean[person], self.variance[person])
+    def __getitem__(self, person: int) -> "DiagonalGaussian":
+        return DiagonalGaussian(self.mean[person], self.variance[person])
 
 
-def with_lapses(logits: Tensor) -> Tensor:
-    """Return log probabilities in which one answer in fifty is little better than a guess.
+def log_probs_with_lapses(logits: Tensor) -> Tensor:
+    """Return the log probability of each answer, allowing for lapses of attention.
 
-    A pure guess would leave no gradient towards a class that is far off.
+        p = (1 - LAPSE_RATE) softmax(logits) + LAPSE_RATE softmax(logits / LAPSE_TEMPERATURE)
+
+    A lapse is usually modelled as a uniform guess. Here it is only nearly uniform, because a
+    uniform guess would leave no gradient towards a class whose logit is very low.
     """
-    attentive = logits.log_softmax(-1) + math.log(1 - LAPSE)
-    return torch.logaddexp(
-        attentive, (logits / LAPSE_TEMPERATURE).log_softmax(-1) + math.log(LAPSE)
-    )
+    attentive = logits.log_softmax(-1) + math.log(1 - LAPSE_RATE)
+    lapsed = (logits / LAPSE_TEMPERATURE).log_softmax(-1) + math.log(LAPSE_RATE)
+    return torch.logaddexp(attentive, lapsed)
 
 
-def expected_logits(cues: Cues, person: Posterior) -> Tensor:
-    """Return a person's logits, flattened where the weights are unsure (MacKay's approximation).
+def predictive_logits(regressors: Regressors, posterior: DiagonalGaussian) -> Tensor:
+    """Return logits whose softmax approximates one person's posterior predictive distribution.
 
-    The doubt is the variance of the gap between two different answers that they might give.
+    This is MacKay's probit approximation, logits / sqrt(1 + π s² / 8): the more uncertain the
+    weights are, the flatter the prediction is. With two classes, s² is the posterior variance of
+    the difference between their logits. With more, it is about the mean of that variance over
+    pairs of different classes, each pair weighted by its probability.
     """
-    logits = cues.logits + cues.weighed(person.mean)
-    chances = with_lapses(logits.detach()).exp()
-    of_leanings, of_features = cues.split(person.variance)
-    around_mean = cues.leanings - (chances.unsqueeze(-2) * cues.leanings).sum(-1, keepdim=True)
-    shared = torch.einsum("...nkc,...k->...nc", around_mean**2, of_leanings)
-    own = torch.einsum("...nd,...dc->...nc", cues.features**2, of_features) * (1 - chances)
-    doubt = 2 * (chances * (shared + own)).sum(-1) / (1 - (chances**2).sum(-1))
-    return logits * (1 + math.pi / 8 * doubt).rsqrt().unsqueeze(-1)
+    logits = regressors.logits(posterior.mean)
+    probs = log_probs_with_lapses(logits.detach()).exp()
+    component_variance, feature_variance = regressors.split_weights(posterior.variance)
+    components = regressors.logit_components
+    deviations = components - (probs.unsqueeze(-2) * components).sum(-1, keepdim=True)
+    from_components = torch.einsum("...nkc,...k->...nc", deviations**2, component_variance)
+    from_features = torch.einsum("...nd,...dc->...nc", regressors.features**2, feature_variance)
+    by_class = from_components + from_features * (1 - probs)
+    variance = 2 * (probs * by_class).sum(-1) / (1 - (probs**2).sum(-1))
+    return logits * (1 + math.pi / 8 * variance).rsqrt().unsqueeze(-1)
 
 
 class GroupNet(nn.Module):
-    """Predicts the answers of somebody about whom nothing is known.
+    """Predicts the answers of a new person from the group, as log probabilities.
 
-    `people` is how people spread around that: it is the `Posterior` of a person with no answers.
+    It also holds the population prior, which says how a person's own weights vary between people.
     """
 
     weights: Tensor
     people_mean: Tensor
     people_variance: Tensor
 
-    def __init__(self, senses: Senses, basis: Basis, weights: Tensor, people: Posterior) -> None:
+    def __init__(
+        self,
+        extractor: FeatureExtractor,
+        basis: PCABasis,
+        weights: Tensor,
+        population_prior: DiagonalGaussian,
+    ) -> None:
         super().__init__()
-        self.senses, self.basis = senses, basis
+        self.extractor, self.basis = extractor, basis
         self.register_buffer("weights", weights)
-        self.register_buffer("people_mean", people.mean)
-        self.register_buffer("people_variance", people.variance)
+        self.register_buffer("people_mean", population_prior.mean)
+        self.register_buffer("people_variance", population_prior.variance)
 
     @property
-    def people(self) -> Posterior:
-        return Posterior(self.people_mean, self.people_variance)
+    def population_prior(self) -> DiagonalGaussian:
+        """The distribution of a person's weights before they have given any answer."""
+        return DiagonalGaussian(self.people_mean, self.people_variance)
 
-    def cues(self, pixels: Tensor) -> Cues:
-        votes, activity = self.senses(pixels)
-        cues: Cues = self.basis(votes, torch.cat(activity, 1))
-        return cues
+    def regressors(self, pixels: Tensor) -> Regressors:
+        """Run the frozen networks. This is nearly all the cost of a forward pass."""
+        network_logits, activations = self.extractor(pixels)
+        regressors: Regressors = self.basis(network_logits, torch.cat(activations, 1))
+        return regressors
 
-    def personal(self, cues: Cues) -> Cues:
-        """Return the cues that one person weighs, which start from the group's logits."""
-        count, classes = cues.leanings.shape[-2:]
-        features = (len(self.people_mean) - count) // classes
-        return cues.around(cues.logits + cues.weighed(self.weights), features)
+    def personal_regressors(self, regressors: Regressors) -> Regressors:
+        """Return the regressors of a person's head: fewer features, and the group as offset."""
+        n_components, n_classes = regressors.logit_components.shape[-2:]
+        n_features = (len(self.people_mean) - n_components) // n_classes
+        return regressors.with_offset(regressors.logits(self.weights), n_features)
 
-    def read(self, cues: Cues) -> Tensor:
-        """Return the log probability of each answer."""
-        return with_lapses(self.personal(cues).logits)
+    def log_probs(self, regressors: Regressors) -> Tensor:
+        """Return the log probability of each answer, (n, classes)."""
+        return log_probs_with_lapses(self.personal_regressors(regressors).offset)
 
     def forward(self, pixels: Tensor) -> Tensor:
-        return self.read(self.cues(pixels))
+        return self.log_probs(self.regressors(pixels))
 
 
 class IndivNet(nn.Module):
-    """Predicts one person's answers."""
+    """Predicts one person's answers, as log probabilities, from the posterior of their weights."""
 
     mean: Tensor
     variance: Tensor
 
-    def __init__(self, group: GroupNet, person: Posterior) -> None:
+    def __init__(self, group: GroupNet, posterior: DiagonalGaussian) -> None:
         super().__init__()
         self.group = group
-        self.register_buffer("mean", person.mean)
-        self.register_buffer("variance", person.variance)
+        self.register_buffer("mean", posterior.mean)
+        self.register_buffer("variance", posterior.variance)
 
-    def read(self, cues: Cues) -> Tensor:
-        """Return the log probability of each answer."""
-        person = Posterior(self.mean, self.variance)
-        return with_lapses(expected_logits(self.group.personal(cues), person))
+    def log_probs(self, regressors: Regressors) -> Tensor:
+        """Return the log probability of each answer, (n, classes), from the group's regressors."""
+        posterior = DiagonalGaussian(self.mean, self.variance)
+        logits = predictive_logits(self.group.personal_regressors(regressors), posterior)
+        return log_probs_with_lapses(logits)
 
     def forward(self, pixels: Tensor) -> Tensor:
-        return self.read(self.group.cues(pixels))
+        return self.log_probs(self.group.regressors(pixels))

@@ -1,4 +1,4 @@
-"""Reading the activity inside any network."""
+"""Reading the activations of hidden layers, in a network of any architecture."""
 
 import math
 from collections import Counter
@@ -13,97 +13,113 @@ from torch.nn import functional
 
 from duckrabbit.models.base.classifier import Classifier
 
-_STAGES, _MOST_VALUES = 2, 8192
-# Hooks belong to a network, which several threads may be running at once.
-_HEARD: ContextVar[dict[tuple[int, int], Tensor] | None] = ContextVar("heard", default=None)
+_N_SPATIAL_STAGES = 2
+_MOST_VALUES_PER_STAGE = 8192
+_LARGEST_GRID, _PIXEL_GRID = 7, 14
+# What the hooks have recorded in the present forward pass, by (id of the module, grid). It is kept
+# for each thread, because several threads may be running one network at once.
+_RECORDED: ContextVar[dict[tuple[int, int], Tensor] | None] = ContextVar("recorded", default=None)
 
 
 @dataclass(frozen=True)
-class Tap:
-    """The output of a `module`, averaged over a square `grid`; with a grid of 0, its input."""
+class LayerHook:
+    """A forward hook that records one layer's activations. `model.json` lists these as `taps`.
+
+    Attributes:
+        module: The layer's name in the network.
+        grid: The layer's output is average-pooled to grid × grid. With 0, its input is recorded.
+    """
 
     module: str
     grid: int
 
     def __call__(self, module: nn.Module, inputs: Any, output: Any) -> None:
-        heard, key = _HEARD.get(), (id(module), self.grid)
-        if heard is not None and key not in heard:
+        recorded, key = _RECORDED.get(), (id(module), self.grid)
+        if recorded is not None and key not in recorded:
             # A copy, since a later layer may change the original in place.
-            values = _pooled(_as_map(output).clone(), self.grid) if self.grid else inputs[0]
-            heard[key] = values.flatten(1).float()
+            values = _pooled(_as_feature_map(output).clone(), self.grid) if self.grid else inputs[0]
+            recorded[key] = values.flatten(1).float()
 
 
-class Tapped(nn.Module):
-    """Returns a classifier's logits, and the flat activity at each of the `taps`."""
+class HookedModel(nn.Module):
+    """Returns a classifier's logits, and an (n, width) tensor of activations for each hook.
 
-    def __init__(self, model: Classifier, taps: Sequence[Tap]) -> None:
+    The hooks are added to `model` itself and stay there, so it must not be the user's own object.
+    """
+
+    def __init__(self, model: Classifier, hooks: Sequence[LayerHook]) -> None:
         super().__init__()
-        self.model, self.taps = model, tuple(taps)
-        for tap in taps:
-            model.get_submodule(tap.module).register_forward_hook(tap)
+        self.model, self.hooks = model, tuple(hooks)
+        for hook in hooks:
+            model.get_submodule(hook.module).register_forward_hook(hook)
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, list[Tensor]]:
-        heard: dict[tuple[int, int], Tensor] = {}
-        before = _HEARD.set(heard)
+        recorded: dict[tuple[int, int], Tensor] = {}
+        token = _RECORDED.set(recorded)
         try:
             logits = self.model(pixels)
         finally:
-            _HEARD.reset(before)
-        return logits, [heard[id(self.model.get_submodule(t.module)), t.grid] for t in self.taps]
+            _RECORDED.reset(token)
+        keys = [(id(self.model.get_submodule(hook.module)), hook.grid) for hook in self.hooks]
+        return logits, [recorded[key] for key in keys]
 
 
 @torch.no_grad()
-def choose_taps(model: Classifier) -> list[Tap]:
-    """Tap what the last linear layer reads, and the last two stages that still have a layout.
+def choose_layers(model: Classifier) -> list[LayerHook]:
+    """Return hooks for the input of the last linear layer, and for the last two spatial stages.
 
-    The last layer has thrown away where things are, and with it much of their shape. A network
-    that hides its layers, as a scripted one does, has no taps.
+    A stage is the last layer at one resolution. The stages are read because the last layer has
+    pooled away where things are, and with that much of their shape. A network whose layers cannot
+    be hooked, such as a TorchScript one, gets no hooks.
     """
     calls: list[tuple[str, nn.Module, Any, Any]] = []
-    hooks = [
+    handles = [
         module.register_forward_hook(lambda *call, name=name: calls.append((name, *call)))
         for name, module in model.named_modules()
         if name and not isinstance(module, torch.jit.ScriptModule)
     ]
     try:
-        model(model_input := torch.rand(3, *model.shape, generator=torch.Generator()))
+        model(pixels := torch.rand(3, *model.shape, generator=torch.Generator()))
     finally:
-        for hook in hooks:
-            hook.remove()
-    times = Counter(name for name, *_ in calls)
-    last: list[Tap] = []
-    stages: dict[int, Tap] = {}
+        for handle in handles:
+            handle.remove()
+    n_calls = Counter(name for name, *_ in calls)
+    last_linear: list[LayerHook] = []
+    stage_by_side: dict[int, LayerHook] = {}
     for name, module, inputs, output in calls:
-        if times[name] > 1 or not isinstance(output, Tensor) or len(output) != len(model_input):
+        if n_calls[name] > 1 or not isinstance(output, Tensor) or len(output) != len(pixels):
             continue
         if isinstance(module, nn.Linear) and output.ndim == 2 and inputs:
-            last = [Tap(name, 0)]
-        elif output.ndim in (3, 4) and _is_a_map(size := _as_map(output).shape[1:], model.shape):
-            side, room = min(size[1:]), math.isqrt(_MOST_VALUES // size[0])
-            stages.pop(side, None)
-            stages[side] = Tap(name, max(1, min(side, room, 7)))
-    return [*last, *list(stages.values())[-_STAGES:]]
+            last_linear = [LayerHook(name, 0)]
+        elif output.ndim in (3, 4):
+            channels, height, width = _as_feature_map(output).shape[1:]
+            if _is_spatial(height, width, model.shape):
+                side = min(height, width)
+                grid = min(side, math.isqrt(_MOST_VALUES_PER_STAGE // channels), _LARGEST_GRID)
+                stage_by_side.pop(side, None)  # This keeps the stages in the order of their calls.
+                stage_by_side[side] = LayerHook(name, max(1, grid))
+    return [*last_linear, *list(stage_by_side.values())[-_N_SPATIAL_STAGES:]]
 
 
-def coarse(pixels: Tensor) -> Tensor:
-    """Return the image itself as flat activity, at 14 × 14."""
-    return _pooled(pixels, min(14, *pixels.shape[2:])).flatten(1)
+def downsampled_pixels(pixels: Tensor) -> Tensor:
+    """Return the images at 14 × 14 pixels at most, flattened like a layer's activations."""
+    return _pooled(pixels, min(_PIXEL_GRID, *pixels.shape[2:])).flatten(1)
 
 
 def _pooled(maps: Tensor, grid: int) -> Tensor:
-    # Whole windows with an overlap, since Apple's GPUs cannot pool adaptively to any size.
+    # Fixed, overlapping windows, since adaptive pooling on Apple's GPUs works only for some sizes.
     strides = [side // grid for side in maps.shape[2:]]
     windows = [side - (grid - 1) * n for side, n in zip(maps.shape[2:], strides, strict=True)]
     return functional.avg_pool2d(maps, windows, strides)
 
 
-def _is_a_map(size: Sequence[int], image: Sequence[int]) -> bool:
-    """Say whether (channels, height, width) has a layout, and in the image's proportions."""
-    return min(size[1:]) > 1 and abs(size[2] - size[1] * image[2] / image[1]) <= 1
+def _is_spatial(height: int, width: int, image_shape: Sequence[int]) -> bool:
+    """Say whether a feature map is larger than one cell, and has the proportions of the image."""
+    return min(height, width) > 1 and abs(width - height * image_shape[2] / image_shape[1]) <= 1
 
 
-def _as_map(output: Tensor) -> Tensor:
-    """Return (n, channels, height, width), also of channels-last maps and of tokens."""
+def _as_feature_map(output: Tensor) -> Tensor:
+    """Return a layer's output as (n, channels, height, width), also from a transformer's tokens."""
     if output.ndim == 4:
         channels_last = output.shape[1] == output.shape[2] != output.shape[3]
         return output.permute(0, 3, 1, 2) if channels_last else output

@@ -1,4 +1,4 @@
-"""A classifier that was fitted to answers."""
+"""The `Classifier` that an alignment produces, by either method."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -12,20 +12,23 @@ from duckrabbit.models.base.classifier import Classifier
 GROUP, PERSON = "group", "person"
 
 
-class Aligned(Classifier):
-    """A group's model or one person's. `card` is what its `model.json` says of it."""
+class AlignedClassifier(Classifier):
+    """A group's model or one person's, frozen.
+
+    It takes its input shape and its framing from `base`. `card` is the content of its model.json.
+    """
 
     def __init__(
-        self, network: nn.Module, labels: Labels, like: Classifier, card: Mapping[str, Any]
+        self, network: nn.Module, labels: Labels, base: Classifier, card: Mapping[str, Any]
     ) -> None:
         name = card.get("participant", GROUP)
-        super().__init__(network, labels, like.shape, name=name, framing=like.framing)
+        super().__init__(network, labels, base.shape, name=name, framing=base.framing)
         self.card = dict(card)
         self.eval().requires_grad_(False)
 
 
 class FineTuned(nn.Module):
-    """A whole network whose every weight is trained, answering with some of its labels."""
+    """The network that the `paper` method trains: a whole classifier, cut down to `labels`."""
 
     def __init__(self, model: Classifier, labels: Labels) -> None:
         super().__init__()
@@ -38,17 +41,18 @@ class FineTuned(nn.Module):
 
 
 def is_personal(model: Classifier) -> bool:
-    return isinstance(model, Aligned) and model.card["kind"] == PERSON
+    """Say whether a model was fitted to one person's answers."""
+    return isinstance(model, AlignedClassifier) and model.card["kind"] == PERSON
 
 
 def logits_of_each(models: Sequence[Classifier], pixels: Tensor) -> list[Tensor]:
-    """Run several models. People of one group share a pass through their common networks."""
-    cues, found = {}, []
+    """Return each model's logits. People of one group share one pass through its networks."""
+    regressors_by_group, logits = {}, []
     for model in models:
-        if isinstance(model, Aligned) and isinstance(model.network, IndivNet):
-            if (group := model.card["group_sha256"]) not in cues:
-                cues[group] = model.network.group.cues(pixels.to(model.mean.device))
-            found.append(model.network.read(cues[group]).to(pixels.device))
+        if isinstance(model, AlignedClassifier) and isinstance(person := model.network, IndivNet):
+            if (group := model.card["group_sha256"]) not in regressors_by_group:
+                regressors_by_group[group] = person.group.regressors(pixels.to(model.mean.device))
+            logits.append(person.log_probs(regressors_by_group[group]).to(pixels.device))
         else:
-            found.append(model(pixels))
-    return found
+            logits.append(model(pixels))
+    return logits

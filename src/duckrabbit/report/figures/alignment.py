@@ -1,4 +1,4 @@
-"""The figures of an alignment."""
+"""The figures in the report of an alignment. Each takes a part of its results."""
 
 from collections.abc import Mapping, Sequence
 
@@ -7,30 +7,30 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from duckrabbit.report.estimates import Block
+from duckrabbit.analysis.data.condition_data import Block
 from duckrabbit.report.figures.canvas import BLUE, GREY, ORANGE, RED, SKY, WIDTH, canvas, shorten
 
 COLOURS = {"base": GREY, "group": ORANGE, "individual": BLUE}
 NAMES = {"base": "BaseNet", "group": "GroupNet", "individual": "IndivNet"}
-_MOST_NAMED = 16
+_MOST_LABELLED_POINTS = 16
 
 
-def levels(results: Block, shown: Sequence[str]) -> Figure:
-    """Accuracy and NLL at each level, with a line for each person."""
+def accuracy_and_nll(results: Block, levels: Sequence[str]) -> Figure:
+    """Plot accuracy and NLL for the base, group and individual models, with a line a person."""
     figure, _ = canvas(WIDTH, 3.0, columns=2)
     people = [own for own in results["participants"].values() if own["n_test"]]
-    places = range(len(shown))
+    positions = range(len(levels))
     for axes, measure in zip(figure.axes, ("accuracy", "nll"), strict=True):
         for own in people:
-            values = [own[level][measure] for level in shown]
-            axes.plot(places, values, color=GREY, alpha=min(0.5, 6 / len(people)), linewidth=0.7)
-        for place, level in enumerate(shown):
-            if ends := results[level]["ci"][measure]:
-                axes.plot([place, place], ends, color=COLOURS[level], linewidth=2.5)
-            axes.plot(place, results[level][measure], "o", color=COLOURS[level], markersize=7)
+            values = [own[level][measure] for level in levels]
+            axes.plot(positions, values, color=GREY, alpha=min(0.5, 6 / len(people)), linewidth=0.7)
+        for x, level in enumerate(levels):
+            if interval := results[level]["ci"][measure]:
+                axes.plot([x, x], interval, color=COLOURS[level], linewidth=2.5)
+            axes.plot(x, results[level][measure], "o", color=COLOURS[level], markersize=7)
         axes.axhline(results["guessing"][measure], color="black", ls=":", lw=1, label="Guessing")
-        axes.set_xticks(places, [NAMES[level] for level in shown])
-        axes.set(xlim=(-0.4, len(shown) - 0.6), ylim=(0, 1 if measure == "accuracy" else None))
+        axes.set_xticks(positions, [NAMES[level] for level in levels])
+        axes.set(xlim=(-0.4, len(levels) - 0.6), ylim=(0, 1 if measure == "accuracy" else None))
     left, right = figure.axes
     if ceiling := results["ceiling"]:
         majority = ceiling["majority_of_others"]["mean"]
@@ -43,29 +43,29 @@ def levels(results: Block, shown: Sequence[str]) -> Figure:
 
 
 def own_against_others(people: Mapping[str, Block]) -> Figure:
-    """Each person's NLL under their own model, against its mean under other people's."""
+    """Plot each person's NLL under their own model against its mean under the others' models."""
     figure, axes = canvas(3.8, 3.6)
     own, others = np.array(
         [[p["individual"]["nll"], p["others"]["nll"]] for p in people.values() if p.get("own_rank")]
     ).T
     axes.scatter(others, own, 22, BLUE, alpha=0.75, linewidths=0)
     low, high = min(own.min(), others.min()), max(own.max(), others.max())
-    ends = (low - 0.06 * (high - low) - 1e-3, high + 0.06 * (high - low) + 1e-3)
-    axes.plot(ends, ends, color="black", linestyle=":", linewidth=1)
-    axes.set(xlim=ends, ylim=ends, aspect="equal")
+    limits = (low - 0.06 * (high - low) - 1e-3, high + 0.06 * (high - low) + 1e-3)
+    axes.plot(limits, limits, color="black", linestyle=":", linewidth=1)
+    axes.set(xlim=limits, ylim=limits, aspect="equal")
     axes.set(xlabel="NLL under other people's models", ylabel="NLL under their own")
     return figure
 
 
 def entropies(images: pd.DataFrame) -> Figure:
-    """The entropy of each test image's answers against the model's, before and after."""
+    """Plot the entropy of each test image's answers against the base's and the group's."""
     figure, _ = canvas(WIDTH, 3.2, columns=2)
     top = 1.05 * max(images.filter(like="entropy").max())
     for axes, level in zip(figure.axes, ("base", "group"), strict=True):
-        faint = min(0.8, 25 / len(images) ** 0.6)
+        opacity = min(0.8, 25 / len(images) ** 0.6)
         axes.scatter(
             images[f"entropy_{level}"], images["entropy"], 14, COLOURS[level],
-            alpha=faint, linewidths=0, rasterized=len(images) > 1000,
+            alpha=opacity, linewidths=0, rasterized=len(images) > 1000,
         )  # fmt: skip
         axes.set(xlabel=f"Entropy of {NAMES[level]}, in bits", ylabel="Entropy of the answers")
         axes.set(xlim=(-0.05, top), ylim=(-0.05, top))
@@ -73,13 +73,13 @@ def entropies(images: pd.DataFrame) -> Figure:
 
 
 def people_map(clusters: Block) -> Figure:
-    """People along the two directions in which their models differ most."""
+    """Plot people on the first two principal components of their models' predictions."""
     figure, axes = canvas(5.2, 3.6)
     colours = (BLUE, ORANGE, SKY, RED, GREY, "black")
     for number, (members, colour) in enumerate(zip(clusters["members"], colours, strict=False), 1):
         x, y = np.array([clusters["map"][name] for name in members]).T
         axes.scatter(x, y, 24, colour, marker="os^Dv*"[number - 1], label=f"Cluster {number}")
-    if len(clusters["map"]) <= _MOST_NAMED:
+    if len(clusters["map"]) <= _MOST_LABELLED_POINTS:
         for name, point in clusters["map"].items():
             axes.annotate(shorten(name, 14), point, (4, 3), textcoords="offset points", fontsize=6)
     axes.set(xlabel="First component", ylabel="Second component", xticks=[], yticks=[])

@@ -1,0 +1,258 @@
+"""One step of the pair loop: read the database, then give trials to whoever is ready for them.
+
+A step chooses the next batch of round one for those who need it, and refits the group if it has
+grown. It then pairs those who have finished round one, and makes each pair's round two.
+"""
+
+import time
+from collections.abc import Callable, Collection, Sequence
+from functools import lru_cache
+from pathlib import Path
+
+import sqlalchemy as sql
+
+from duckrabbit.alignment.data.choices import Choices
+from duckrabbit.collect.db import loop_files
+from duckrabbit.core.errors import UserError
+from duckrabbit.core.progress import Progress
+from duckrabbit.design.conditions.items import Item
+from duckrabbit.design.config.pair_rounds import Pairs
+from duckrabbit.design.config.schema import FILE_NAME
+from duckrabbit.design.protocol.to_table import exclusion_reason
+from duckrabbit.design.study import Study
+from duckrabbit.design.trial_lists import pair_rounds
+from duckrabbit.design.trial_lists.sequence import plan_trials
+from duckrabbit.loop import pairing
+from duckrabbit.loop.models import StudyModels, resolve_in_study
+from duckrabbit.loop.participants import Participant, ParticipantStore
+from duckrabbit.loop.round_two import controversial_items
+from duckrabbit.models.base.device import choose_device
+from duckrabbit.trials.columns import SIMULATED
+
+# The next batch is added while so many trials are left, so that the page never waits for it.
+TRIALS_IN_RESERVE = 6
+_RETRY_SECONDS = 60
+# A simulated observer who is left over need not wait as long as a person would.
+_SIMULATED_WAIT_MINUTES = 0.25
+
+
+def pair_settings(study: Study) -> Pairs:
+    """Return the `pairs` section of study.yaml, and refuse a study that has none."""
+    if study.file.pairs is None:
+        raise UserError(
+            f"{study.folder / FILE_NAME} has no `pairs` section, so it has no second round. "
+            "Start a study with `duckrabbit init bam-pairs`."
+        )
+    return study.file.pairs
+
+
+class PairCoordinator:
+    """Does the loop's steps. It writes models and stimuli into `folder`, and reports by `tell`."""
+
+    def __init__(
+        self,
+        study: Study,
+        engine: sql.Engine,
+        folder: Path,
+        *,
+        device: str,
+        tell: Callable[[str], None],
+        progress: Progress,
+    ) -> None:
+        self._study, self._pairs = study, pair_settings(study)
+        self._folder, self._device, self._tell = folder, device, tell
+        self._listed_pairs = self._read_listed_pairs()
+        self.store = ParticipantStore(study, engine)
+        self.models = StudyModels(
+            study, self._pairs, folder / loop_files.MODELS, choose_device(device), progress
+        )
+        self._round_one_plan = lru_cache(1024)(lambda slot: plan_trials(study, slot))
+        # The answers of those who have finished round one, by id; None if they cannot be paired.
+        self._round_one: dict[str, Choices | None] = {}
+        self._withdrawals_handled: set[str] = set()
+        self._retry_at: dict[str, float] = {}
+
+    def step(self, *, hurry: bool = False) -> bool:
+        """Do what is due, and say whether there was anything to do.
+
+        In a `hurry`, whoever has finished round one is paired without waiting for more people or
+        for the gap between the rounds.
+        """
+        everybody = self.store.everybody()
+        self._handle_withdrawals(everybody)
+        did_work = self._add_batches(everybody)
+        # People and simulated observers are never paired with each other.
+        for kind in dict.fromkeys(person.kind for person in everybody):
+            same_kind = [person for person in everybody if person.kind == kind]
+            for first, second in self._choose_pairs(same_kind, hurry):
+                did_work |= self._make_round_two(first, second)
+                # That took some seconds, in which others may have come near the end of a batch.
+                self._add_batches(self.store.everybody())
+        return did_work
+
+    def _handle_withdrawals(self, everybody: Sequence[Participant]) -> None:
+        for person in everybody:
+            if person.withdrawn_at and person.id not in self._withdrawals_handled:
+                # The server deleted their models too, but this loop may have been writing one.
+                loop_files.delete_models_of(self._folder, person.id)
+                self.models.forget_groups()
+                self._withdrawals_handled.add(person.id)
+
+    def _add_batches(self, everybody: Sequence[Participant]) -> bool:
+        """Choose the next batch of round one for whoever is about to run out of trials."""
+        if not (size := self._pairs.batch):
+            return False
+        reserve = min(TRIALS_IN_RESERVE, size // 2)
+        running_out = [
+            person
+            for person in everybody
+            if person.unpaired and person.total - person.answered <= reserve
+            if person.total < len(self._round_one_plan(person.slot))
+        ]
+        for person in running_out:
+            batch = pair_rounds.next_batch(self._round_one_plan(person.slot), person.total, size)
+            n_stimuli = sum(map(pair_rounds.is_open, batch))
+            chosen = self.models.next_stimuli(person.kind, self.store.record(person), n_stimuli)
+            trials = pair_rounds.with_stimuli(self._study, person.slot, batch, chosen)
+            self.store.add_batch(person, trials)
+        return bool(running_out)
+
+    def _choose_pairs(self, people: Sequence[Participant], hurry: bool) -> list[pairing.Partners]:
+        """Return the new pairs among people of one kind, after refitting their group if needed."""
+        pairs, kind = self._pairs, people[0].kind
+        usable = {p: answers for p in people if (answers := self._usable_answers(p)) is not None}
+        if pairs.one_sitting:
+            ready, stop_waiting = self._update_waiting_room(people, usable)
+        else:
+            gap = 0 if hurry or kind == SIMULATED else pairs.gap_minutes
+            ready = [p for p in usable if p.unpaired and p.minutes_since_completion >= gap]
+            n_wanted = self._study.file.recruit.participants
+            stop_waiting = bool(n_wanted and len(usable) >= n_wanted)
+        ready = [p for p in ready if self._retry_at.get(p.id, 0) < time.monotonic()]
+        if self.models.group_needs_refit(kind, len(usable)):
+            self.models.refit_group(kind, list(usable.values()))
+            self._tell(f"Fitted the group's model to {len(usable)} first rounds ({kind}).")
+
+        if len(ready) < 2 or pairs.pairing == "arrival":
+            return pairing.by_arrival(ready)
+        if pairs.pairing == "given":
+            listed = pairing.as_given(ready, self._reread_listed_pairs())
+            # Nobody can list the ids of simulated observers in advance.
+            return listed or pairing.by_arrival(ready if kind == SIMULATED else [])
+        if len(ready) < pairs.among and not (hurry or stop_waiting):
+            return []
+        disagreement = self.models.disagreement(kind, [usable[person] for person in ready])
+        return pairing.by_disagreement(ready, disagreement)
+
+    def _usable_answers(self, person: Participant) -> Choices | None:
+        """Return the answers of somebody who has finished round one and is not excluded."""
+        if person.withdrawn_at or person.excluded:
+            return None
+        if person.id not in self._round_one:
+            length = len(self._round_one_plan(person.slot))
+            if person.answered < length:
+                return None
+            record, rules = self.store.record(person), self._study.file.exclude
+            answers = self.models.round_one_choices(record)
+            fault = exclusion_reason(record.trials[:length], record.answers, rules)
+            if not fault and len(answers) < self._pairs.min_trials:
+                fault = f"only {len(answers)} answers"
+            self._round_one[person.id] = None if fault else answers
+            if person.unpaired:
+                outcome = f"is not paired: {fault}" if fault else "has finished round one"
+                self._tell(f"{person.id} {outcome}.")
+        return self._round_one[person.id]
+
+    def _update_waiting_room(
+        self, people: Sequence[Participant], usable: Collection[Participant]
+    ) -> tuple[list[Participant], bool]:
+        """Let those finish who cannot be paired, or who have waited too long.
+
+        Returns:
+            Those who still wait, the longest wait first; and whether to pair them now, because
+            nobody else is in round one or because half of somebody's time is up.
+        """
+        limit = self._pairs.wait_minutes
+        more_are_coming = any(person.unpaired and person.answering for person in people)
+        minutes = {person: self.store.idle_minutes(person) for person in usable if person.unpaired}
+        if people[0].kind == SIMULATED and not more_are_coming and len(minutes) == 1:
+            limit = min(limit, _SIMULATED_WAIT_MINUTES)
+        for person in people:
+            cannot_be_paired = person.id in self._round_one and person not in usable
+            if person.unpaired and (cannot_be_paired or minutes.get(person, 0) > limit):
+                self.store.release(person)
+                if minutes.pop(person, None) is not None:
+                    self._tell(f"{person.id} has found no partner in time, and finishes alone.")
+        stop_waiting = not more_are_coming or max(minutes.values(), default=0) > limit / 2
+        return sorted(minutes, key=lambda person: -minutes[person]), stop_waiting
+
+    def _make_round_two(self, first: Participant, second: Participant) -> bool:
+        """Make a pair's stimuli and give both their trials. After a failure, try again later."""
+        started = time.monotonic()
+        try:
+            steered, controls = self._synthesize_for(first, second)
+        except UserError as error:
+            retry_at = time.monotonic() + _RETRY_SECONDS
+            self._retry_at |= {first.id: retry_at, second.id: retry_at}
+            self._tell(
+                f"Round two of {first.id} and {second.id} failed, to be tried again: {error}"
+            )
+            return False
+        trials = {}
+        for side, (person, partner) in enumerate([(first, second), (second, first)]):
+            stimuli = pair_rounds.targeted_stimuli(side, steered, controls)
+            trials[person] = pair_rounds.round_two(
+                self._study, person.slot, person.total, partner.id, stimuli
+            )
+        if self.store.add_round_two(trials, [*steered, *controls]):
+            n_missing = self._pairs.stimuli + self._pairs.controls - len(steered) - len(controls)
+            shortfall = f" For {n_missing} more, no image split the two models."
+            self._tell(
+                f"Round two is ready for {first.id} and {second.id}: {len(steered)} stimuli and "
+                f"{len(controls)} controls, made in {time.monotonic() - started:.0f} s."
+                + (shortfall if n_missing > 0 else "")
+            )
+        return True
+
+    def _synthesize_for(
+        self, first: Participant, second: Participant
+    ) -> tuple[list[Item], list[Item]]:
+        """Return the images steered by the pair's models, and controls made for made-up people."""
+        models, kind = self.models, first.kind
+        answers = [own for person in (first, second) if (own := self._round_one[person.id])]
+        posteriors = models.fit_people(kind, answers)
+        own_models = [
+            models.write_person(kind, person.id, posteriors[side], len(answers[side]))
+            for side, person in enumerate((first, second))
+        ]
+        folder = self._folder / "pairs" / f"{first.id}+{second.id}"
+        steered = self._controversial(own_models, self._pairs.stimuli, folder / "steered")
+        if not steered:
+            raise UserError(
+                f"No image passed. Check pairs.model and pairs.prior, and see {folder}."
+            )
+        if not self._pairs.controls:
+            return steered, []
+        names = [f"made-up-{first.slot}-{second.slot}-{side}" for side in "ab"]
+        made_up = [models.write_person(kind, n, models.sample_person(kind, n), 0) for n in names]
+        return steered, self._controversial(made_up, self._pairs.controls, folder / "control")
+
+    def _controversial(self, models: Sequence[Path], count: int, folder: Path) -> list[Item]:
+        name = self._pairs.prior
+        prior = None if name == "none" else resolve_in_study(self._study, name)
+        return controversial_items(
+            self._study, models, count, folder, prior=prior, device=self._device
+        )
+
+    def _read_listed_pairs(self) -> list[tuple[str, str]]:
+        if self._pairs.pairing != "given":
+            return []
+        return pairing.read_pairs(self._study.folder / self._pairs.file)
+
+    def _reread_listed_pairs(self) -> list[tuple[str, str]]:
+        """The file may be edited while the loop runs, and a mistake in it must not stop it."""
+        try:
+            self._listed_pairs = self._read_listed_pairs()
+        except UserError as error:
+            self._tell(f"{error} Meanwhile, the earlier list holds.")
+        return self._listed_pairs

@@ -1,0 +1,29 @@
+import json
+
+import duckrabbit as dr
+from duckrabbit.trials.columns import BEFORE, STEERED
+
+
+def test_a_rehearsal_pairs_by_disagreement_and_leaves_the_study_alone(pair_study, run, tmp_path):
+    study = pair_study(True, pairing="disagreement", controls=0)
+    observers = ("--observer", "digits/mlp", "--observer", "digits/cornet")
+    result = run("loop", study, "--rehearse", 7, *observers, "--out", "out")
+    assert "Fitted the group's model" in result.stdout
+    trials = dr.read_trials(tmp_path / "out/trials.csv")
+    assert set(trials["kind"]) == {"simulated"}
+    assert trials[trials["condition"] == STEERED]["participant"].nunique() in (4, 6)
+    (effect,) = json.loads((tmp_path / "out/report/results.json").read_text())["steering"]
+    assert effect["steered_minus"] == BEFORE
+    assert not (study / "study.sqlite").exists()
+
+
+def test_a_rehearsal_takes_observer_objects_and_needs_no_folder(pair_study, tmp_path, monkeypatch):
+    study = pair_study(False, controls=0)
+    monkeypatch.chdir(tmp_path)
+    files_before = sorted(tmp_path.rglob("*"))
+    observers = [dr.load_model("digits/mlp"), dr.load_model("digits/logistic").network]
+    analysis = dr.rehearse_loop(study, 2, observers=observers, tell=[].append)
+    steered = analysis.results["conditions"][STEERED]
+    assert (steered["kind"], steered["pairs"]["n_trials"]) == ("simulated", 4)
+    assert analysis.trials["observer"].nunique() == 2
+    assert sorted(tmp_path.rglob("*")) == files_before
