@@ -1,4 +1,4 @@
-"""The `object` method: find a texture, test it in new poses, and propose its best_poses views."""
+"""The `object` method: find a texture, test it in new poses, and propose its best views."""
 
 import re
 from collections.abc import Sequence

@@ -202,7 +202,8 @@ def _overlapping_faces(texels: Floats, side: int) -> Indices:
     _, i, j = np.intersect1d(first.pixels, last.pixels, assume_unique=True, return_indices=True)
     # A centre that lies on the edge between two faces belongs to both, and is no overlap.
     inside = np.minimum(first.weights[i].min(1), last.weights[j].min(1)) > 1e-4
-    return first.faces[i][inside & (first.faces[i] != last.faces[j])]
+    overlapping: Indices = first.faces[i][inside & (first.faces[i] != last.faces[j])]
+    return overlapping
 
 
 def _in_upper_half(values: Floats, chart: Indices) -> NDArray[np.bool_]:
