@@ -28,6 +28,8 @@ def test_from_python_only_an_explicit_choice_deletes(host, study):
     before = host.dump()
     preview = manage.withdraw(study, 4711, dry_run=True)
     pd.testing.assert_frame_equal(preview, dr.export_participants(study).head(1))
+    with pytest.raises(TypeError, match="dry_run"):
+        manage.withdraw(study, leaver.id)
     with pytest.raises(dr.UserError, match="`dry_run=` is None"):
         manage.withdraw(study, leaver.id, dry_run=None)
     assert manage.withdraw(study, [], dry_run=False).empty

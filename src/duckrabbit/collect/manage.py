@@ -131,7 +131,7 @@ def make_links(study: str | Path, count: int) -> pd.DataFrame:
         >>> links["link"][0]
         'http://127.0.0.1:8000/?key=...'
     """
-    require_positive("count", count)
+    require_positive("`count=`", count)
     if count > MOST_LINKS:
         raise UserError(f"{count} links are too many at once. Ask for up to {MOST_LINKS}.")
     folder = study_folder(study)
@@ -180,7 +180,7 @@ def mark_paid(study: str | Path, ids: Ids) -> pd.DataFrame:
         return _rows_of(db, chosen)
 
 
-def withdraw(study: str | Path, ids: Ids, *, dry_run: bool = False) -> pd.DataFrame:
+def withdraw(study: str | Path, ids: Ids, *, dry_run: bool) -> pd.DataFrame:
     """Permanently delete the data of participants who have asked for that.
 
     Their answers, trial list, consent record and recruiter's id are deleted, and in a pair study

@@ -1,3 +1,5 @@
+"""Slots are given out so that the cells end equal, whoever drops out."""
+
 import random
 from collections import Counter
 

@@ -1,3 +1,5 @@
+"""The trial table, and what each format of the `export` command holds."""
+
 from helpers import edit
 
 import duckrabbit as dr

@@ -1,3 +1,5 @@
+"""The monitor needs its token, and shows the study's true counts."""
+
 import io
 import re
 

@@ -1,3 +1,5 @@
+"""The process-wide settings of `duckrabbit serve`."""
+
 import gc
 import resource
 import signal

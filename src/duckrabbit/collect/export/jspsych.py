@@ -59,7 +59,7 @@ def write_jspsych_bundle(study: str | Path, out: str | Path, *, lists: int | Non
             "with `duckrabbit serve` and `duckrabbit loop`."
         )
     lists = (file.recruit.participants or _DEFAULT_LISTS) if lists is None else lists
-    require_positive("lists", lists)
+    require_positive("`lists=`", lists)
     lists = cells * math.ceil(lists / cells)
     with new_folder(out) as scratch:
         shutil.copytree(_HERE / "jspsych_files", scratch, dirs_exist_ok=True)

@@ -71,7 +71,7 @@ class Account:
 
     def require_listing(self, round_: int) -> Listing:
         """Return the listing of a round, or raise a `UserError` that says how to make it."""
-        require_positive("round", round_)
+        require_positive("`round=`", round_)
         if (listing := self.find_listing(round_)) is None:
             cure = (
                 "Run `duckrabbit prolific draft`, or set recruit.prolific.study_id to one that you "

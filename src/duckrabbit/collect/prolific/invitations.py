@@ -55,9 +55,9 @@ def prolific_invite(
     if round < 2:
         raise UserError(f"`round=` is {round}, but an invitation is to round 2 or a later one.")
     if reward is not None:
-        require_positive("reward", to_cents(reward, "`reward=`"))
+        require_positive("`reward=`", to_cents(reward, "`reward=`"))
     if minutes is not None:
-        require_positive("minutes", minutes)
+        require_positive("`minutes=`", minutes)
     with open_account(study) as source, open_account(to) if to else nullcontext(source) as target:
         invited = _choose_people(source, ids)
         target_round = 1 if to else round

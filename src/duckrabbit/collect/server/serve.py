@@ -151,7 +151,7 @@ def serve(
         >>> trials = dr.simulate(study, 2, observers="guess", url=server.addresses.local)
         >>> server.stop()
     """
-    require_positive("workers", workers)
+    require_positive("`workers=`", workers)
     # An absolute path stays right if a notebook changes its working directory meanwhile.
     checked = open_study(study_folder(study).absolute())
     recruiter_for(checked.file).require_ready()
