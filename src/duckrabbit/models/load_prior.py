@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
 import torch
-from torch import nn
 
 from duckrabbit.core.errors import UserError, suggest
 from duckrabbit.models.base.classifier import Classifier
@@ -38,8 +37,8 @@ PriorLike: TypeAlias = "str | os.PathLike[str] | Prior | DiffusionPipeline"
 def load_prior(prior: PriorLike) -> Prior:
     """Load a diffusion prior, as `synthesize` does with its `prior=`.
 
-    An object of your own is copied, and stays as it is. Like any model, it is refused if it
-    would be sampled wrongly.
+    A prior that the sampler would use wrongly is refused. An object of your own is copied, and
+    stays as it is.
 
     Args:
         prior: "digits/prior"; a folder that `train_prior` wrote; a diffusers pipeline, as a
@@ -58,43 +57,47 @@ def load_prior(prior: PriorLike) -> Prior:
         >>> prior.decode(torch.zeros(5, 40)).shape
         torch.Size([5, 1, 28, 28])
     """
+    if isinstance(prior, str | os.PathLike):
+        return _load_stored(os.fspath(prior))
     if isinstance(prior, Prior):
         copy = _frozen_copy(prior)
-        if not isinstance(copy, PipelinePrior):  # That was checked by its config, at no cost.
+        # A pipeline has been checked by its config, and a trial run of a large one would be slow.
+        if not isinstance(copy, PipelinePrior):
             try_prior(copy)
         return copy
-    config = _pipeline_config(prior)
-    if not isinstance(prior, str | os.PathLike):
-        assert config is not None
-        components = {name: getattr(prior, name) for name in config.components}
-        return _frozen_copy(PipelinePrior(config, components))
-    if config is not None:
-        loaded = PipelinePrior(config, load_components(config))
-        is_folder = Path(config.name).is_dir()
-        loaded.name, loaded.source = (
-            name_and_source(Path(config.name)) if is_folder else (config.name, config.name)
-        )
-        return _frozen(loaded)
-    model = read_bundled_or_folder(os.fspath(prior))
-    if not isinstance(model, Prior):
-        raise UserError(f"{model.name} is a classifier, not a prior. Pass it as `models=`.")
-    return model
+    _require_pipeline(prior)
+    config = config_of_pipeline(prior)
+    components = {name: getattr(prior, name) for name in config.components}
+    return _frozen_copy(PipelinePrior(config, components))
 
 
 def prior_shape(prior: PriorLike) -> tuple[int, ...]:
-    """Return the (channels, height, width) of a prior's images, without loading a large prior."""
-    if isinstance(prior, PipelinePrior):
-        return prior.image_shape
-    config = None if isinstance(prior, Prior) else _pipeline_config(prior)
-    return (config or load_prior(prior)).image_shape
+    """Return the (channels, height, width) of a prior's images, without loading a pipeline."""
+    if isinstance(prior, str | os.PathLike):
+        return (_stored_pipeline_config(os.fspath(prior)) or load_prior(prior)).image_shape
+    if isinstance(prior, Prior):
+        # A user's subclass is checked first, since it may not state its shape.
+        return (prior if isinstance(prior, PipelinePrior) else load_prior(prior)).image_shape
+    _require_pipeline(prior)
+    return config_of_pipeline(prior).image_shape
 
 
-def _pipeline_config(prior: PriorLike) -> PipelineConfig | None:
-    """Describe a diffusers pipeline. Return None for a prior that is stored in our own format."""
-    if not isinstance(prior, str | os.PathLike):
-        _require_pipeline(prior)
-        return config_of_pipeline(prior)
-    text = os.fspath(prior)
+def _load_stored(text: str) -> Prior:
+    """Load a prior by its name or from its folder."""
+    if (config := _stored_pipeline_config(text)) is not None:
+        prior = PipelinePrior(config, load_components(config))
+        prior.source = config.name
+        if Path(config.name).is_dir():
+            prior.name, prior.source = name_and_source(Path(config.name))
+        return _frozen(prior)
+    model = read_bundled_or_folder(text)
+    if not isinstance(model, Prior):
+        raise _classifier_given(model)
+    return model
+
+
+def _stored_pipeline_config(text: str) -> PipelineConfig | None:
+    """Describe the diffusers pipeline that `text` names. Return None for our own format."""
     if text in bundled_names():
         return None
     if Path(text).is_dir():
@@ -111,19 +114,23 @@ def _pipeline_config(prior: PriorLike) -> PipelineConfig | None:
 
 
 def _require_pipeline(given: object) -> None:
+    """Refuse an object that is not a diffusers pipeline, with a cure for the likely slips."""
     if isinstance(given, Classifier):
-        raise UserError(f"{given.name} is a classifier, not a prior. Pass it as `models=`.")
+        raise _classifier_given(given)
     if isinstance(given, type):
         raise UserError(f"`prior=` is the class {given.__name__}. Pass an instance of it.")
-    if not isinstance(given, nn.Module):
-        from diffusers.pipelines.pipeline_utils import DiffusionPipeline
+    # This import takes seconds, unless the user has a pipeline and so has made it already.
+    from diffusers.pipelines.pipeline_utils import DiffusionPipeline
 
-        if isinstance(given, DiffusionPipeline):
-            return
-    raise UserError(
-        f"A {type(given).__name__} is not a prior. Give a name, a folder or a whole diffusers "
-        "pipeline, or wrap your network in a subclass of `duckrabbit.Prior`."
-    )
+    if not isinstance(given, DiffusionPipeline):
+        raise UserError(
+            f"A {type(given).__name__} is not a prior. Give a name, a folder or a whole diffusers "
+            "pipeline, or wrap your network in a subclass of `duckrabbit.Prior`."
+        )
+
+
+def _classifier_given(model: Classifier) -> UserError:
+    return UserError(f"{model.name} is a classifier, not a prior. Pass it as `models=`.")
 
 
 def _frozen_copy(prior: Prior) -> Prior:

@@ -6,12 +6,12 @@ from os import PathLike
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image
 
 from duckrabbit.core.errors import UserError
 from duckrabbit.stimuli.arrays import Pixels, batch_as_array, image_as_array, is_tensor
-from duckrabbit.stimuli.convert import Framing, convert_image
-from duckrabbit.stimuli.image_source import image_folder
+from duckrabbit.stimuli.convert import Framing, convert_pil
 
 _ARGUMENT = "`images=`"
 
@@ -50,15 +50,14 @@ def _as_array(image: Any, shape: Sequence[int], framing: Framing) -> Pixels:
     if _is_array(image):
         return image_as_array(image, _ARGUMENT)
     if isinstance(image, Image.Image):
-        with image_folder([image]) as folder:
-            return convert_image(folder / "0.png", shape, framing)
+        return convert_pil(image, shape, framing, name=f"in {_ARGUMENT}")
     cure = "Give an array, a tensor, or a list of arrays, tensors or PIL images."
     if isinstance(image, str | PathLike):
         cure += " Open a file with `PIL.Image.open`. For a stimulus set, pass its `images()`."
     raise UserError(f"{_ARGUMENT} holds a {type(image).__name__}, which is not an image. {cure}")
 
 
-def _require_pixels(batch: Pixels) -> Pixels:
+def _require_pixels(batch: NDArray[Any]) -> Pixels:
     if len(batch) and not batch.size:
         raise UserError(f"{_ARGUMENT} holds an image without pixels. Remove it.")
     return batch

@@ -14,8 +14,7 @@ def summarise_error(error: BaseException) -> str:
 @contextmanager
 def only_errors_logged(library: str) -> Iterator[None]:
     """Silence the warnings and progress bars of "transformers" or "diffusers" within the block."""
-    from huggingface_hub import utils as hub
-
+    hub = import_module("huggingface_hub.utils")
     logging = import_module(f"{library}.utils.logging")
     level, had_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
     hub_had_bars = not hub.are_progress_bars_disabled()
@@ -28,5 +27,8 @@ def only_errors_logged(library: str) -> Iterator[None]:
         if had_bars:
             logging.enable_progress_bar()
         # transformers switches the hub's progress bars together with its own.
-        if hub_had_bars == hub.are_progress_bars_disabled():
-            (hub.enable_progress_bars if hub_had_bars else hub.disable_progress_bars)()
+        hub_has_bars = not hub.are_progress_bars_disabled()
+        if hub_had_bars and not hub_has_bars:
+            hub.enable_progress_bars()
+        elif hub_has_bars and not hub_had_bars:
+            hub.disable_progress_bars()

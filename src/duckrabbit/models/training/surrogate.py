@@ -32,8 +32,7 @@ from duckrabbit.stimuli.images import Images
 from duckrabbit.stimuli.stimulus_set import open_set, require_intact
 from duckrabbit.trials.columns import HUMAN, MODEL, SIMULATED
 from duckrabbit.trials.find_images import find_images
-from duckrabbit.trials.options import Reading
-from duckrabbit.trials.read import read_sources
+from duckrabbit.trials.read import read_trials
 
 _ANSWERS = ("no", "yes")
 _FEWEST_IMAGES = 10
@@ -139,10 +138,7 @@ def train_surrogate(
 
 def _ratings_that_count(trials: pd.DataFrame | Paths) -> pd.DataFrame:
     """Read the trials, without missed, catch and practice trials, models and excluded people."""
-    if isinstance(trials, pd.DataFrame):
-        table = read_sources([], Reading(), {Path("trials"): trials})
-    else:
-        table = read_sources(as_paths(trials), Reading(), {})
+    table = read_trials(*([trials] if isinstance(trials, pd.DataFrame) else as_paths(trials)))
     log = logging.getLogger("duckrabbit")
     for note in table.attrs["notes"]:
         log.warning("Note: %s", note)
