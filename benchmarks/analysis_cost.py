@@ -1,7 +1,7 @@
 """The time and memory of `duckrabbit analyze` on a table of variMNIST's size, and on ten times it.
 
 The table is of simulated answers, with every column that an export has and with true labels and
-two models too, so that no statistic is spared.
+two models too, so that the costly statistics are all computed.
 """
 
 import json
@@ -19,14 +19,15 @@ TRIALS, PEOPLE, IMAGES = 116_715, 246, 19_943
 
 
 def write_table(path, times):
+    """Write a simulated trial table that is `times` as large as variMNIST's."""
     random = np.random.default_rng(times)
     trials, people, images = TRIALS * times, PEOPLE * times, IMAGES * times
     person = np.arange(trials) * people // trials
     image = random.permutation(images)[np.arange(trials) % images]
     first = random.integers(10, size=images)
     second = (first + random.integers(1, 10, images)) % 10
-    lean = random.beta(1, 1, images)[image]
-    response = np.where(random.random(trials) < lean, first[image], second[image])
+    p_first = random.beta(1, 1, images)[image]
+    response = np.where(random.random(trials) < p_first, first[image], second[image])
     ids = np.array([f"{number:016x}" for number in random.integers(2**62, size=images)], object)
     table = pd.DataFrame(
         {

@@ -6,6 +6,8 @@ import pytest
 from scipy import special
 
 import duckrabbit as dr
+from duckrabbit.analysis import api
+from duckrabbit.analysis.measures.agreement import Agreement
 from duckrabbit.analysis.power import detections, simulated_studies
 from duckrabbit.analysis.variance_components import pilot_variation
 
@@ -33,7 +35,9 @@ def as_table(hits, effect):
         {"versus": 0.28, "within": True, "image_correlation": 0.8},
     ],
 )
-def test_a_simulated_study_is_judged_as_analyze_would_judge_it(design):
+def test_a_simulated_study_is_judged_as_analyze_would_judge_it(design, monkeypatch):
+    # The other statistics have no part in this, and would take most of the time.
+    monkeypatch.setattr(api, "STATISTICS", (Agreement(),))
     effect = dr.Effect(agreement=0.4, **design)
     hits = simulated_studies(effect, (10, 14, 16), np.random.default_rng(0))
     by_interval, by_test = detections(effect, hits, np.array([9, 14]), np.array([11, 16]))
@@ -50,7 +54,7 @@ def test_a_simulated_study_is_judged_as_analyze_would_judge_it(design):
     assert 0 < by_interval[:, 0, 0].mean() < 1
 
 
-def test_without_an_effect_the_interval_seldom_fires_and_the_t_test_mostly_does():
+def test_without_an_effect_the_interval_seldom_finds_one_and_the_t_test_mostly_does():
     row = dr.power(dr.Effect(agreement=0.25, chance=0.25), participants=[100], stimuli=[10]).iloc[0]
     assert 0.02 < row["power"] < 0.08
     assert row["power_t_test"] > 0.5
@@ -83,3 +87,21 @@ def test_the_command_names_the_sizes_that_are_enough(run, tmp_path):
     for wrong, message in (([40, "--chance", 0.25], "0.25 for 25%"), ([0.4], "--chance")):
         result = run("power", "--agreement", *wrong)
         assert (result.exit_code, message in result.stderr) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"agreement": 0.4}, "either `chance=`"),
+        ({"agreement": 0.4, "chance": 0.25, "within": True}, "Add `versus=`"),
+        ({"agreement": 0.4, "chance": 0.25, "image_sd": -1}, "`image_sd=` must be from 0 to 5"),
+    ],
+)
+def test_an_impossible_effect_is_refused_by_the_name_of_its_argument(arguments, message):
+    with pytest.raises(dr.UserError, match=message):
+        dr.Effect(**arguments)
+
+
+def test_a_bare_number_is_no_effect():
+    with pytest.raises(dr.UserError, match="must be an Effect, not float"):
+        dr.power(0.4)

@@ -1,6 +1,8 @@
 import json
 import os
 import re
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -9,13 +11,14 @@ from helpers import answers, random_trials
 from PIL import Image
 
 import duckrabbit as dr
+from duckrabbit.core.io.temporary import is_temporary
 
 
 def report(table, folder, **options):
     return dr.write_report(dr.analyze(table), folder / "report", **options).read_text("utf-8")
 
 
-def words(html):
+def visible_text(html):
     return " ".join(
         re.sub(r"<style.*?</style>|<title.*?</title>|<[^>]*>", " ", html, flags=re.S).split()
     )
@@ -24,7 +27,7 @@ def words(html):
 def test_a_rehearsal_says_so_first_and_stands_alone(study, tmp_path):
     html = report(dr.simulate(study, 12), tmp_path)
     block = json.loads((tmp_path / "report/results.json").read_text())["conditions"]["all"]
-    text = words(html)
+    text = visible_text(html)
     assert text.startswith("Simulated observers.")
     assert f"{block['agreement']['mean']:.1%} of the time" in text
     assert "Method: boundary" in text
@@ -43,14 +46,16 @@ def test_a_rehearsal_says_so_first_and_stands_alone(study, tmp_path):
 
 
 def test_three_columns_are_enough_and_what_is_lacking_is_named(tmp_path):
-    text = words(report(answers({"p": "ab", "q": "aa"}), tmp_path))
+    text = visible_text(report(answers({"p": "ab", "q": "aa"}), tmp_path))
     assert "Agreement needs machine_label" in text
     assert "Guidance needs target_a and target_b" in text
     assert "in bits 0.50" in text
 
 
 def test_someone_who_stopped_early_still_finds_their_answers(tmp_path):
-    text = words(report(answers({"me": "ab"}, machine_label="a", excluded="incomplete"), tmp_path))
+    text = visible_text(
+        report(answers({"me": "ab"}, machine_label="a", excluded="incomplete"), tmp_path)
+    )
     assert "Everyone here is excluded" in text
     assert "excluded: incomplete s0 a s1 b" in text
     assert json.loads((tmp_path / "report/results.json").read_text())["conditions"] == {}
@@ -78,7 +83,7 @@ def test_a_report_is_replaced_only_when_asked_and_other_files_stay(tmp_path):
     report(answers({"first": "a"}, machine_label="a"), tmp_path)
     assert (tmp_path / "report/figures/agreement.pdf").exists()
     (tmp_path / "report/notes.txt").write_text("mine")
-    with pytest.raises(dr.UserError, match="--overwrite"):
+    with pytest.raises(dr.UserError, match="`overwrite=True`"):
         report(answers({"second": "a"}), tmp_path)
     assert "<strong>second" in report(answers({"second": "a"}), tmp_path, overwrite=True)
     assert (tmp_path / "report/notes.txt").read_text() == "mine"
@@ -99,7 +104,7 @@ def test_the_sentences_and_tables_hold_the_numbers_of_the_results(tmp_path):
         table["stimulus"] < "s4",
         (table["participant"] == "p1").map({True: "slow", False: ""}),
     )
-    text = words(report(table, tmp_path))
+    text = visible_text(report(table, tmp_path))
     results = json.loads((tmp_path / "report/results.json").read_text())
     anova, *_, contrast = results["comparisons"]
     mean = results["conditions"]["y"]["agreement"]
@@ -139,3 +144,62 @@ def test_a_large_set_makes_a_small_page_with_pictures_from_any_folder(tmp_path):
     assert html.count('role="img"') == 600
     assert len(html) < 2_000_000
     assert len(pd.read_csv(tmp_path / "report/tables/stimuli.csv")) == 20_000
+
+
+def test_without_out_each_report_goes_to_a_temporary_folder_of_its_own(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    analysis = dr.analyze(answers({"p": [""]}))
+    first, second = dr.write_report(analysis), dr.write_report(analysis)
+    assert first != second
+    assert is_temporary(first)
+    assert "1 participant gave 0 answers" in first.read_text("utf-8")
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_the_trials_are_not_mistaken_for_an_analysis():
+    with pytest.raises(dr.UserError, match="not a DataFrame"):
+        dr.write_report(answers({"p": "a"}))
+
+
+@pytest.mark.parametrize("as_dict", [False, True])
+def test_images_in_memory_give_the_same_page_as_their_folder(tmp_path, as_dict):
+    images = np.random.default_rng(0).integers(0, 256, (2, 8, 8), np.uint8)
+    (tmp_path / "images").mkdir()
+    for number, image in enumerate(images):
+        Image.fromarray(image).save(tmp_path / f"images/{number}.png")
+    analysis = dr.analyze(answers({"p": ["", ""]}).assign(stimulus=[0, 1]))
+    from_memory, from_folder = (
+        dr.write_report(analysis, stimuli=source).read_text("utf-8")
+        for source in (dict(enumerate(images)) if as_dict else list(images), [tmp_path / "images"])
+    )
+    assert from_memory == from_folder
+    assert from_memory.count("data:image/png") == 2
+
+
+def test_notes_name_the_argument_in_python_and_the_flag_in_the_report(tmp_path):
+    analysis = dr.analyze(pd.concat(answers({"p": [""]}, study=name) for name in "xy"))
+    page = dr.write_report(analysis, tmp_path / "out")
+    assert "`same_participants=True`" in analysis.results["notes"][0]
+    for file in (page, page.with_name("results.json")):
+        assert "; --same-participants takes" in file.read_text("utf-8")
+
+
+def test_analysing_loads_no_matplotlib_and_drawing_leaves_it_as_it_was():
+    script = """
+import sys
+import pandas as pd
+import duckrabbit as dr
+
+analysis = dr.analyze(pd.DataFrame({"participant": "p", "stimulus": ["s"], "response": "a"}))
+analysis._repr_html_()
+assert not {"matplotlib", "torch"} & set(sys.modules)
+
+import matplotlib
+matplotlib.use("pgf")
+matplotlib.rcParams["font.size"] = 30
+before = dict(matplotlib.rcParams)
+assert list(dr.write_report(analysis).with_name("figures").iterdir())
+assert dict(matplotlib.rcParams) == before
+assert not {"matplotlib.pyplot", "torch"} & set(sys.modules)
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)

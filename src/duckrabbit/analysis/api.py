@@ -1,32 +1,25 @@
-"""Every statistic that a table can give, condition by condition."""
+"""`analyze`: compute every statistic that a trial table can give, condition by condition."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from duckrabbit.analysis import tables
+from duckrabbit.analysis import notebook
+from duckrabbit.analysis.base.built_in import BuiltInStatistic
 from duckrabbit.analysis.comparisons.compare import compare
+from duckrabbit.analysis.custom.load import GivenStatistic, load_statistics
+from duckrabbit.analysis.data import tables
 from duckrabbit.analysis.data.condition_data import Block, ConditionData, MissingData
 from duckrabbit.analysis.data.exclusions import Exclusions
 from duckrabbit.analysis.data.factors import resolve_factors
 from duckrabbit.analysis.data.prepare import ADDED, CHOICE, FREE, RANKING, prepare
-from duckrabbit.analysis.measures import prestudies, responses
-from duckrabbit.analysis.measures.above_chance import above_chance
-from duckrabbit.analysis.measures.agreement import accuracy, chance, mean_agreement
-from duckrabbit.analysis.measures.entropy import mean_entropy
-from duckrabbit.analysis.measures.error_consistency import error_consistency
-from duckrabbit.analysis.measures.guidance_outcomes import guidance_outcomes
-from duckrabbit.analysis.measures.label_rank import rank_summary
-from duckrabbit.analysis.measures.noise_ceiling import model_ranking, noise_ceiling
-from duckrabbit.analysis.measures.pair_outcomes import pair_outcomes, steering_effects
-from duckrabbit.analysis.measures.pairwise_agreement import observer_matrix, pairwise_agreement
-from duckrabbit.analysis.measures.per_stimulus import per_stimulus
-from duckrabbit.analysis.measures.practice import practice_effect
-from duckrabbit.analysis.measures.shape_bias import shape_bias
+from duckrabbit.analysis.measures.registry import STATISTICS
+from duckrabbit.analysis.summary import Summary
 from duckrabbit.core.ordering import natural_key
 from duckrabbit.core.provenance import library_versions
 from duckrabbit.trials.clean import clean_trials, reading_notes
@@ -36,44 +29,49 @@ from duckrabbit.trials.labels import without_missing
 
 FORMAT_VERSION = 1
 
-STATISTICS: dict[str, Callable[[ConditionData], Any]] = {
-    "agreement": mean_agreement,
-    "above_chance": above_chance,
-    "per_stimulus": per_stimulus,
-    "machine_label_rank": rank_summary,
-    "pairwise": pairwise_agreement,
-    "ceiling": noise_ceiling,
-    "model_ranking": model_ranking,
-    "accuracy": accuracy,
-    "error_consistency": error_consistency,
-    "shape_bias": shape_bias,
-    "practice": practice_effect,
-    "guidance": guidance_outcomes,
-    "pairs": pair_outcomes,
-    "entropy": mean_entropy,
-    "responses": responses.response_shares,
-    "confidence": responses.confidence,
-    "self_agreement": responses.self_agreement,
-}
-_TABLES = {
-    "stimuli": tables.stimulus_table,
-    "responses": tables.response_table,
-    "rates": tables.rate_table,
-    "observer_pairs": observer_matrix,
-}
-_TALLIES = {
-    "best_worst": (RANKING, prestudies.best_worst_table, prestudies.best_and_worst),
-    "free_labels": (FREE, prestudies.free_label_table, prestudies.free_labels),
-}
+# The analysis adds columns of these names, so a user's column that has one gains an underscore.
+_RESERVED_COLUMNS = (*ADDED, "hit", "answered", "guess", "cell")
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Analysis:
-    """`results` is what results.json holds; `trials` are the rows behind it and the `tables`."""
+    """What `analyze` returns. In Jupyter it shows its findings, estimates and notes.
+
+    Args:
+        results: Every number, as results.json holds it. `results["conditions"][NAME]` has the
+            statistics of one condition; a table without conditions has the condition `all`.
+        tables: DataFrames by name, such as `stimuli` (one row a stimulus) and `participants`.
+        trials: The participants' rows that were analysed. `counted` is false for catch and practice
+            trials, `excluded` holds any reason for exclusion, and `group` names the condition.
+
+    Example:
+        >>> import duckrabbit as dr
+        >>> import pandas as pd
+        >>> trials = pd.DataFrame(
+        ...     {
+        ...         "participant": ["p1", "p1", "p2", "p2"],
+        ...         "stimulus": ["a", "b", "a", "b"],
+        ...         "response": ["duck", "rabbit", "duck", "duck"],
+        ...     }
+        ... )
+        >>> analysis = dr.analyze(trials)
+        >>> analysis
+        <Analysis of 1 condition: 4 trials>
+        >>> analysis.tables["stimuli"][["stimulus", "entropy_bits"]]
+          stimulus  entropy_bits
+        0        a           0.0
+        1        b           1.0
+    """
 
     results: dict[str, Any]
-    tables: Mapping[str, pd.DataFrame] = field(repr=False)
-    trials: pd.DataFrame = field(repr=False)
+    tables: Mapping[str, pd.DataFrame]
+    trials: pd.DataFrame
+
+    def __repr__(self) -> str:
+        return notebook.as_line(Summary(self.results))
+
+    def _repr_html_(self) -> str:
+        return notebook.as_html(Summary(self.results))
 
 
 def analyze(
@@ -83,107 +81,179 @@ def analyze(
     factors: Sequence[str] = (),
     exclusions: Exclusions | None = None,
     same_participants: bool = False,
+    statistics: Sequence[GivenStatistic] = (),
 ) -> Analysis:
-    """Analyse a trial table.
+    """Compute every statistic that a trial table can give, and compare its conditions.
 
-    `machine` names the model observer whose answers are the labels, and `factors` are further
-    columns to compare by. With `same_participants`, an id in several studies is one person.
     Catch and practice trials count in no statistic. Nobody is excluded unless `exclusions` or the
-    `excluded` column says so, and then the results are given both ways.
+    column `excluded` says so, and then the results are given both with and without them.
+
+    Args:
+        trials: One row an answer, with at least the columns `participant`, `stimulus` and
+            `response`, as `read_trials` and `export_trials` return it. It is not changed.
+        machine: The model observer (a participant of kind `model`) whose answers are the machine's
+            labels. By default those are the column `machine_label`.
+        factors: Further columns to compare by, besides `study`, `condition` and `round`.
+        exclusions: Rules for excluding participants.
+        same_participants: Take an id that occurs in several studies as one person.
+        statistics: Statistics of your own, to compute beside the built-in ones and those of
+            installed plugins. Each is a subclass of `Statistic`, an instance of one, or a function
+            that does what `Statistic.compute` does.
+
+    Returns:
+        The results and their tables. `write_report` turns them into a report with figures.
+
+    Example:
+        >>> import duckrabbit as dr
+        >>> import pandas as pd
+        >>> trials = pd.DataFrame(
+        ...     {
+        ...         "participant": ["p1", "p1", "p2", "p2"],
+        ...         "stimulus": ["a", "b", "a", "b"],
+        ...         "response": ["duck", "rabbit", "duck", "duck"],
+        ...         "machine_label": "duck",
+        ...         "options": [["duck", "rabbit"]] * 4,
+        ...     }
+        ... )
+        >>> agreement = dr.analyze(trials).results["conditions"]["all"]["agreement"]
+        >>> agreement["mean"], agreement["chance"]
+        (0.75, 0.5)
     """
-    origin, rules, read = (
-        Origin("The trial table"),
-        exclusions or Exclusions(),
-        reading_notes(trials),
-    )
+    origin, rules = Origin("The trial table"), exclusions or Exclusions()
+    from_reading = reading_notes(trials)
     table = clean_trials(trials, origin)
-    # Unless the caller keeps the table, its memory is free as soon as it has been prepared.
+    # Each copy of the table is released as soon as the next is made, since it can be large.
     del trials
-    # A further column must not be mistaken for one that the statistics add.
-    table = table.rename(
-        columns={name: f"{name}_" for name in (*ADDED, "hit", "answered", "guess", "cell")}
-    )
+    renamed = {name: f"{name}_" for name in _RESERVED_COLUMNS if name in table}
+    table = table.rename(columns=renamed)
+    custom = load_statistics(statistics, {new: old for old, new in renamed.items()})
     further = [name for name in table.columns if name not in KNOWN]
     table = table.assign(**{name: without_missing(table[name]) for name in further})
     asked = resolve_factors(table, [factors] if isinstance(factors, str) else factors)
-    same = same_participants or read.get("same_participants", False)
-    rows, models = prepare(table, origin, machine, rules, same)
+    same_people = same_participants or from_reading.get("same_participants", False)
+    rows, models = prepare(table, origin, machine, rules, same_people)
     del table
+
     counted = rows if rows["counted"].all() else rows[rows["counted"]]
-    out = rows.loc[rows["excluded"] != "", ["participant", "excluded"]].drop_duplicates()
-
-    kept: dict[str, Block] = {}
-    everyone, parts = {}, defaultdict(list)
-    for name in sorted(counted["group"].unique(), key=natural_key):
-        group = _rows(counted, counted["group"] == name)
-        left = _rows(group, group["excluded"] == "")
-        block, own = _condition(left if len(left) else group, models, _TABLES)
-        everyone[name] = _condition(group, models, {})[0] if 0 < len(left) < len(group) else block
-        kept |= {name: block} if len(left) else {}
-        for key, part in own.items():
-            parts[key].append(part.assign(condition=name, kind=block["kind"]))
-
-    included = _rows(counted, counted["excluded"] == "")
+    conditions, before_exclusion, condition_tables = _analyze_conditions(
+        counted, models, (*STATISTICS, *custom)
+    )
+    included = _select(counted, counted["excluded"] == "")
     compared = compare(included, further, asked)
+    excluded = rows.loc[rows["excluded"] != "", ["participant", "excluded"]].drop_duplicates()
     results = {
         "format_version": FORMAT_VERSION,
         "simulated": bool((rows["kind"] == SIMULATED).any()),
         "machine": machine,
-        "conditions": kept,
+        "conditions": conditions,
         **compared,
-        "steering": steering_effects(included),
-        "notes": [*read.get("notes", ()), *format_notes([origin]), *compared["notes"]],
+        **{key: value for s in STATISTICS for key, value in s.across_conditions(included).items()},
+        "notes": [*from_reading.get("notes", ()), *format_notes([origin]), *compared["notes"]],
         "exclusion_rules": {rule: v for rule, v in asdict(rules).items() if v not in (None, ())},
         "excluded": [
             {"participant": participant, "reason": reason}
-            for participant, reason in sorted(out.itertuples(index=False, name=None))
+            for participant, reason in sorted(excluded.itertuples(index=False, name=None))
         ],
         "versions": library_versions("numpy", "pandas", "scipy"),
     }
-    if len(out):
-        results["conditions_before_exclusion"] = everyone
+    if custom:
+        results["custom_statistics"] = {each.name: each.description() for each in custom}
+    if len(excluded):
+        results["conditions_before_exclusion"] = before_exclusion
         results["comparisons_before_exclusion"] = compare(counted, further, asked)["comparisons"]
-    stacked = {key: pd.concat(own, ignore_index=True) for key, own in parts.items()}
-    return Analysis(results, {"participants": tables.participant_table(rows), **stacked}, rows)
+    all_tables = {"participants": tables.participant_table(rows), **condition_tables}
+    return Analysis(results, all_tables, rows)
 
 
-def _rows(trials: pd.DataFrame, wanted: "pd.Series[bool]") -> pd.DataFrame:
-    """Select rows, and spare the copy of a large table where that is all of them."""
-    return (trials if wanted.all() else trials[wanted]).reset_index(drop=True)
+def _analyze_conditions(
+    trials: pd.DataFrame, models: pd.DataFrame, statistics: Sequence[BuiltInStatistic]
+) -> tuple[dict[str, Block], dict[str, Block], dict[str, pd.DataFrame]]:
+    """Return each condition's results after exclusion and before it, and the tables of them all.
+
+    The tables leave out excluded participants, except in a condition that has nobody else.
+    """
+    after, before, table_parts = {}, {}, defaultdict(list)
+    for name in sorted(trials["group"].unique(), key=natural_key):
+        everyone = _select(trials, trials["group"] == name)
+        included = _select(everyone, everyone["excluded"] == "")
+        data = _data_by_task(included if len(included) else everyone, models)
+        block = _condition_results(data, statistics)
+        for key, table in _condition_tables(data, statistics, block):
+            table_parts[key].append(table.assign(condition=name, kind=block["kind"]))
+        del data
+        if len(included):
+            after[name] = block
+        if 0 < len(included) < len(everyone):
+            block = _condition_results(_data_by_task(everyone, models), statistics)
+        before[name] = block
+    stacked = {key: pd.concat(parts, ignore_index=True) for key, parts in table_parts.items()}
+    return after, before, stacked
 
 
-def _condition(
-    trials: pd.DataFrame,
-    models: pd.DataFrame,
-    wanted: Mapping[str, Callable[[ConditionData], pd.DataFrame]],
-) -> tuple[Block, dict[str, pd.DataFrame]]:
-    choices = ConditionData(_rows(trials, trials["task"] == CHOICE), models)
+def _data_by_task(trials: pd.DataFrame, models: pd.DataFrame) -> dict[str | None, ConditionData]:
+    """Split one condition's trials by task. The key None has all of them."""
+    data: dict[str | None, ConditionData] = {
+        task: ConditionData(_select(trials, trials["task"] == task), models)
+        for task in (CHOICE, RANKING, FREE)
+    }
+    # Only in a forced choice does a model give one answer to each stimulus.
+    data[None] = ConditionData(trials, _select(models, models["task"] == CHOICE))
+    return data
+
+
+def _condition_results(
+    data: Mapping[str | None, ConditionData], statistics: Sequence[BuiltInStatistic]
+) -> Block:
+    """Return one condition's entry in results.json."""
+    trials = data[None].trials
     anonymous = (trials["participant"] == ANONYMOUS).any()
+    for_chance = data[CHOICE] if len(data[CHOICE].trials) else data[None]
     block: Block = {
         "kind": trials["kind"].iloc[0],
         "n_participants": None if anonymous else trials["participant"].nunique(),
         "n_stimuli": trials["stimulus"].nunique(),
         "n_trials": len(trials),
         "n_missed": int((trials["response"] == "").sum()),
+        "chance": for_chance.mean_chance(np.ones(len(for_chance.trials), bool)),
     }
-    offered = choices if len(choices.trials) else ConditionData(trials, models)
-    block["chance"] = chance(offered, np.ones(len(offered.trials), bool))
     lacking = {} if block["chance"] is not None else {"chance": "options"}
-    own = {}
-    for name, statistic in STATISTICS.items():
+    sentences = {}
+    for statistic in statistics:
         try:
-            if choices.trials.empty:
-                raise MissingData("forced choices")
-            block[name] = statistic(choices)
-        except MissingData as need:
-            lacking[name] = str(need)
-    if len(choices.trials):
-        own = {name: table(choices) for name, table in wanted.items()}
-    for name, (task, tally, summary) in _TALLIES.items():
-        asked = trials[trials["task"] == task]
-        if (asked["response"] != "").any():
-            own[name] = tally(asked)
-            block[name] = summary(own[name])
+            if data[statistic.task].trials.empty:
+                raise MissingData("forced choices" if statistic.task == CHOICE else "question")
+            block[statistic.name] = statistic.compute(data[statistic.task])
+        except MissingData as needed:
+            lacking[statistic.name] = str(needed)
         else:
-            lacking[name] = "question"
-    return {**block, "lacking": lacking}, own
+            if sentence := statistic.sentence(block[statistic.name]):
+                sentences[statistic.name] = sentence
+    if sentences:
+        block["sentences"] = sentences
+    return block | {"lacking": lacking}
+
+
+def _condition_tables(
+    data: Mapping[str | None, ConditionData], statistics: Sequence[BuiltInStatistic], block: Block
+) -> Iterator[tuple[str, pd.DataFrame]]:
+    """Yield one condition's part of each table, with the table's name."""
+    choices = data[CHOICE]
+    if len(choices.trials):
+        columns = []
+        for statistic in sorted(statistics, key=lambda each: each.columns_last):
+            with suppress(MissingData):
+                columns.append(statistic.stimulus_columns(choices))
+        yield "stimuli", tables.stimulus_table(choices, (c for c in columns if c is not None))
+        yield "responses", tables.response_table(choices)
+        yield "rates", tables.rate_table(choices)
+    for statistic in statistics:
+        wanted = statistic.name in block or statistic.table_without_result
+        if wanted and len(data[statistic.task].trials):
+            with suppress(MissingData):
+                if (table := statistic.table(data[statistic.task])) is not None:
+                    yield statistic.table_name or statistic.name, table
+
+
+def _select(rows: pd.DataFrame, wanted: "pd.Series[bool]") -> pd.DataFrame:
+    """Select rows and number them from 0, without copying a large table if all are wanted."""
+    return (rows if wanted.all() else rows[wanted]).reset_index(drop=True)

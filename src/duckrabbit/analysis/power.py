@@ -1,4 +1,4 @@
-"""How many participants and stimuli an effect needs, by simulating studies that vary in both."""
+"""Power analysis: how many participants and stimuli an effect needs, found by simulation."""
 
 import math
 from collections.abc import Sequence
@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from duckrabbit.analysis.inference.intervals import UPPER, Floats, exact_ends
-from duckrabbit.analysis.inference.jackknife import crossed_spread, share_ends
+from duckrabbit.analysis.inference.intervals import UPPER, Floats, exact_bounds
+from duckrabbit.analysis.inference.jackknife import share_bounds, two_way_variance
 from duckrabbit.analysis.variance_components import mean_logit
 from duckrabbit.core.errors import UserError
 from duckrabbit.core.progress import Progress, silent
@@ -24,15 +24,29 @@ _TRIALS_AT_ONCE = 2_000_000
 
 @dataclass(frozen=True, kw_only=True)
 class Effect:
-    """The truth to simulate. Each field is the `power` option of the same name.
+    """The true effect that `power` simulates. Each argument is also an option of the command.
 
-    agreement: The mean agreement that you expect.
-    chance: The level to tell it from; or else
-    versus: the mean agreement in a second condition.
-    within: The same participants take both conditions.
-    image_sd, participant_sd: How much images and people differ, in logits.
-    image_correlation: Of an image's effects in the two conditions. None if the images differ.
-    participant_correlation: Of a person's effects in the two conditions, where `within`.
+    A simulated participant agrees with the machine with a probability whose logit is a mean, plus
+    a normal effect of the person, plus a normal effect of the image.
+
+    Args:
+        agreement: The mean agreement that you expect, as a share: 0.35 for 35%.
+        chance: The chance level to tell it from. Give either this or `versus`.
+        versus: The mean agreement in a second condition, to tell it from.
+        within: Whether the same participants take both conditions. It needs `versus`.
+        image_sd: How much the images differ: the SD of their effects, in logits.
+        participant_sd: How much the people differ: the SD of their effects, in logits.
+        image_correlation: If both conditions show the same images, the correlation of an image's
+            effects in the two, from 0 to 1. None means that the images differ.
+        participant_correlation: If `within`, the correlation of a person's effects in the two
+            conditions, from 0 to 1.
+
+    Example:
+        >>> import duckrabbit as dr
+        >>> effect = dr.Effect(agreement=0.5, versus=0.3, within=True, image_correlation=0.8)
+        >>> table = dr.power(effect, participants=[30], stimuli=[48], studies=200)
+        >>> table["power"].item() > 0.9
+        True
     """
 
     agreement: float
@@ -47,12 +61,12 @@ class Effect:
     def __post_init__(self) -> None:
         if (self.chance is None) == (self.versus is None):
             raise UserError(
-                "Give either --chance, to tell one condition from guessing, or --versus, to tell "
-                "it from a second condition."
+                "Give either `chance=`, to tell one condition from guessing, or `versus=`, to "
+                "tell it from a second condition."
             )
         if self.versus is None and (self.within or self.image_correlation is not None):
             raise UserError(
-                "--within and --image-correlation describe two conditions. Add --versus."
+                "`within=True` and `image_correlation=` describe two conditions. Add `versus=`."
             )
         for names, low, high, example in (
             (("agreement", "chance", "versus"), 0.0001, 0.9999, "a share, such as 0.25 for 25%"),
@@ -61,7 +75,7 @@ class Effect:
         ):
             for name in names:
                 if (value := getattr(self, name)) is not None and not low <= value <= high:
-                    raise UserError(f"--{name.replace('_', '-')} must be {example}, not {value}.")
+                    raise UserError(f"`{name}=` must be {example}, not {value}.")
 
 
 def power(
@@ -73,22 +87,47 @@ def power(
     seed: int = 0,
     progress: Progress = silent,
 ) -> pd.DataFrame:
-    """Return a row for each number of participants and of stimuli, both counted per condition.
+    """Estimate by simulation how often studies of each size would find an effect.
 
-    `power` is the share of simulated studies whose 95% interval, computed as `analyze` does,
-    excludes chance or no difference. `power_t_test` is that of the papers' test, which takes the
-    stimuli as fixed and so also fires on luck in the choice of images.
+    Each simulated participant sees every stimulus of their condition once.
+
+    Args:
+        effect: The true effect, and how much people and images differ.
+        participants: The numbers of participants to try, per condition.
+        stimuli: The numbers of stimuli to try, per condition.
+        studies: How many studies to simulate for each size. More give a more precise result.
+        seed: The same seed gives the same table.
+        progress: Called as `progress(task, done, total)` while the studies are simulated.
+
+    Returns:
+        One row for each number of `participants` and of `stimuli`. `power` is the share of
+        studies whose 95% interval, computed as `analyze` does, excludes chance or no difference;
+        `ci_low` and `ci_high` margin that share. `power_t_test` is the power of the t-test that
+        papers report. It takes the stimuli as fixed, so a lucky choice of images also makes it
+        significant.
+
+    Example:
+        >>> import duckrabbit as dr
+        >>> effect = dr.Effect(agreement=0.4, chance=0.25)
+        >>> table = dr.power(effect, participants=[20, 60], stimuli=[4, 48], studies=200)
+        >>> table.query("power > 0.8")[["participants", "stimuli"]].to_numpy().tolist()
+        [[20, 48], [60, 48]]
     """
+    if not isinstance(effect, Effect):
+        raise UserError(
+            f"`effect=` must be an Effect, not {type(effect).__name__}. For example: "
+            "Effect(agreement=0.35, chance=0.25)."
+        )
     people, images = (np.unique(np.asarray(sizes, int)) for sizes in (participants, stimuli))
     if not len(people) or not len(images) or min(people[0], images[0]) < 2:
         raise UserError("A study needs at least 2 participants and 2 stimuli.")
-    if (
-        largest := int(people[-1]) * int(images[-1])
-    ) > MOST_TRIALS or not 0 < studies <= MOST_STUDIES:
+    largest = int(people[-1]) * int(images[-1])
+    if largest > MOST_TRIALS or not 0 < studies <= MOST_STUDIES:
         raise UserError(
             f"Simulate 1 to {MOST_STUDIES:,} studies of up to {MOST_TRIALS:,} trials each."
         )
     random, step = stream(seed, "power"), max(1, _TRIALS_AT_ONCE // largest)
+    # How many studies found the effect: by the interval (0), and by the t-test (1).
     found = np.zeros((2, len(people), len(images)))
     for done in range(0, studies, step):
         progress("Simulating studies", done, studies)
@@ -97,7 +136,7 @@ def power(
         )
         found += np.sum(detections(effect, hits, people, images), axis=1)
     progress("Simulating studies", studies, studies)
-    low, high = exact_ends(found[0].ravel(), studies)
+    low, high = exact_bounds(found[0].ravel(), studies)
     columns = {"power": found[0].ravel() / studies, "ci_low": low, "ci_high": high}
     grid = pd.MultiIndex.from_product([people, images], names=["participants", "stimuli"])
     return pd.DataFrame(columns | {"power_t_test": found[1].ravel() / studies}, grid).reset_index()
@@ -106,49 +145,70 @@ def power(
 def simulated_studies(
     effect: Effect, shape: tuple[int, int, int], random: np.random.Generator
 ) -> list[Any]:
-    """For each condition, draw who agrees on what: studies × participants × stimuli."""
+    """Simulate whether each answer agrees with the machine.
+
+    Returns:
+        One boolean array a condition, of this `shape`: (studies, participants, stimuli).
+    """
     rates = [rate for rate in (effect.agreement, effect.versus) if rate is not None]
 
-    def deviations(size: tuple[int, ...], sd: float, correlation: float) -> Floats:
-        shared, own = random.normal(size=size), random.normal(size=(len(rates), *size))
-        return (sd * (math.sqrt(correlation) * shared + math.sqrt(1 - correlation) * own)).astype(
-            np.float32
-        )
+    def random_effects(size: tuple[int, ...], sd: float, correlation: float) -> Floats:
+        """Draw normal effects for each condition, with this correlation between conditions."""
+        shared, separate = random.normal(size=size), random.normal(size=(len(rates), *size))
+        return (
+            sd * (math.sqrt(correlation) * shared + math.sqrt(1 - correlation) * separate)
+        ).astype(np.float32)
 
-    people = deviations(
+    people = random_effects(
         (*shape[:2], 1), effect.participant_sd, effect.participant_correlation * effect.within
     )
-    images = deviations((shape[0], 1, shape[2]), effect.image_sd, effect.image_correlation or 0)
-    spread = math.hypot(effect.image_sd, effect.participant_sd)
-    # u < 1/(1 + e⁻ˣ), with the exponentials taken once a person and once an image.
+    images = random_effects((shape[0], 1, shape[2]), effect.image_sd, effect.image_correlation or 0)
+    total_sd = math.hypot(effect.image_sd, effect.participant_sd)
+    # An answer agrees if a uniform number u is below 1/(1 + e⁻ˣ), where x is its logit. Written as
+    # u(1 + e⁻ˣ) < 1, that needs one exponential a person and one an image, and not one a trial.
     return [
         random.random(shape, np.float32)
-        * (1 + np.exp(-mean_logit(rate, spread) - person) * np.exp(-image))
+        * (1 + np.exp(-mean_logit(rate, total_sd) - person) * np.exp(-image))
         < 1
         for rate, person, image in zip(rates, people, images, strict=True)
     ]
 
 
 def detections(effect: Effect, hits: list[Any], people: Any, images: Any) -> tuple[Any, Any]:
-    """Say whether the interval, and whether the t-test, finds an effect in each study.
+    """Say in which simulated studies the interval finds the effect, and in which the t-test does.
 
-    A smaller study is the first rows and columns of a larger one, so running sums serve them all.
+    The interval is the two-way jackknife of `analyze`, which in a complete design reduces to three
+    sums of squares. A smaller study is the first participants and first stimuli of the largest one,
+    so that cumulative sums give the results for all sizes at once.
+
+    Args:
+        effect: The design.
+        hits: What `simulated_studies` returned for the largest size.
+        people: The numbers of participants to test, in rising order.
+        images: The numbers of stimuli to test, in rising order.
+
+    Returns:
+        Two boolean arrays of shape (studies, len(people), len(images)).
     """
     conditions = [each.astype(np.int8) for each in hits]
-    change = [conditions[0] - conditions[-1]]
+    # Units that both conditions share vary only by their difference between the two.
+    difference = [conditions[0] - conditions[-1]]
     same_people, same_images = effect.within, effect.image_correlation is not None
     n, m = people[:, None], images[None, :]
-    by_person = [_squares(x, people, images) for x in (change if same_people else conditions)]
+    by_person = [
+        _row_squares(x, people, images) for x in (difference if same_people else conditions)
+    ]
     by_image = [
-        _squares(x.swapaxes(1, 2), images, people) for x in (change if same_images else conditions)
+        _row_squares(x.swapaxes(1, 2), images, people)
+        for x in (difference if same_images else conditions)
     ]
     by_cell = [
         _cell_squares(x, people, images)
-        for x in (change if same_people and same_images else conditions)
+        for x in (difference if same_people and same_images else conditions)
     ]
     mean = by_person[0][0] - sum(other for other, _ in by_person[1:])
     between_people = sum(squares for _, squares in by_person)
-    variance, df, units = crossed_spread(
+    variance, df, units = two_way_variance(
         [
             between_people / (n - 1) ** 2,
             sum(squares.swapaxes(1, 2) for _, squares in by_image) / (m - 1) ** 2,
@@ -159,28 +219,29 @@ def detections(effect: Effect, hits: list[Any], people: Any, images: Any) -> tup
     if effect.chance is None:
         found = (np.abs(mean) > special.stdtrit(df, UPPER) * np.sqrt(variance)) & (variance > 1e-15)
     else:
-        low, high = share_ends(mean, variance, df, units)
+        low, high = share_bounds(mean, variance, df, units)
         found = (low > effect.chance) | (high < effect.chance)
-    error = np.sqrt(between_people / (n * (n - 1)))
-    bound = special.stdtrit((n - 1) * len(by_person), UPPER) * error
-    return found, (np.abs(mean - (effect.chance or 0)) > bound) & (error > 1e-7)
+    standard_error = np.sqrt(between_people / (n * (n - 1)))
+    margin = special.stdtrit((n - 1) * len(by_person), UPPER) * standard_error
+    return found, (np.abs(mean - (effect.chance or 0)) > margin) & (standard_error > 1e-7)
 
 
-def _squares(values: Any, rows: Any, columns: Any) -> tuple[Floats, Floats]:
-    """For each corner of a matrix, the mean of its rows' means and their sum of squares."""
-    means = _corners(values, columns, 2) / columns
-    sums, squares = (_corners(x, rows, 1) for x in (means, means**2))
+def _row_squares(values: Any, rows: Any, columns: Any) -> tuple[Floats, Floats]:
+    """For each size of study, return the mean of the row means, and their sum of squares."""
+    means = _leading_sums(values, columns, 2) / columns
+    sums, squares = (_leading_sums(x, rows, 1) for x in (means, means**2))
     return sums / rows[:, None], np.maximum(squares - sums**2 / rows[:, None], 0)
 
 
 def _cell_squares(values: Any, people: Any, images: Any) -> Floats:
-    """The sum of squares of the cells about their participant's mean."""
-    sums, squares = _corners(values, images, 2), _corners(np.abs(values), images, 2)
-    return _corners(squares - sums**2 / images, people, 1)
+    """For each size of study, return the sum of squares about each participant's mean."""
+    # The values are −1, 0 or 1, so their absolute values are their squares.
+    sums, squares = _leading_sums(values, images, 2), _leading_sums(np.abs(values), images, 2)
+    return _leading_sums(squares - sums**2 / images, people, 1)
 
 
-def _corners(values: Any, sizes: Any, axis: int) -> Floats:
-    """Sum the first so many entries along an axis, for each of the rising `sizes`."""
-    kind = np.int32 if values.dtype == np.int8 else float
-    stretches = np.add.reduceat(values, np.append(0, sizes[:-1]), axis, dtype=kind)
-    return np.cumsum(stretches, axis, dtype=float)
+def _leading_sums(values: Any, sizes: Any, axis: int) -> Floats:
+    """Sum the first n entries along an axis, for each n of the rising `sizes`."""
+    dtype = np.int32 if values.dtype == np.int8 else float
+    segments = np.add.reduceat(values, np.append(0, sizes[:-1]), axis, dtype=dtype)
+    return np.cumsum(segments, axis, dtype=float)

@@ -12,6 +12,7 @@ from duckrabbit.cli.terminal import say
 
 
 def _rule(text: str, metavar: str) -> Any:
+    """Return an option for the group "Exclusions" in --help."""
     return typer.Option(help=text, metavar=metavar, rich_help_panel="Exclusions")
 
 
@@ -53,7 +54,7 @@ def analyze(
     ] = None,
 ) -> None:
     """Compute the statistics and write the report."""
-    from duckrabbit.analysis import api as results
+    from duckrabbit.analysis import api
     from duckrabbit.analysis.data.exclusions import Exclusions
     from duckrabbit.report.write import require_report_folder, write_report
 
@@ -65,7 +66,7 @@ def analyze(
         max_catch_errors=max_catch_errors,
         exclude=exclude or (),
     )
-    analysis = results.analyze(
+    analysis = api.analyze(
         reading_options.read_inputs(trials, reading_options.as_asked(context.params, factor or [])),
         machine=machine,
         factors=factor or (),

@@ -20,7 +20,7 @@ def _share(text: str) -> Any:
     return typer.Option(help=text, metavar="SHARE")
 
 
-def _spread(text: str, default: str | bool = False) -> Any:
+def _variation(text: str, default: str | bool = False) -> Any:
     return typer.Option(help=text, show_default=default, rich_help_panel="How much things vary")
 
 
@@ -38,26 +38,29 @@ def power(
     stimuli: Annotated[
         list[int] | None, typer.Option(help="A number to try, per condition. Repeat for more.")
     ] = None,
-    image_sd: Annotated[float | None, _spread("The SD of the images, in logits.", "1")] = None,
+    image_sd: Annotated[float | None, _variation("The SD of the images, in logits.", "1")] = None,
     participant_sd: Annotated[
-        float | None, _spread("The SD of the people, in logits.", "0.5")
+        float | None, _variation("The SD of the people, in logits.", "0.5")
     ] = None,
     image_correlation: Annotated[
-        float | None, _spread("If both conditions show the same images: how alike they fare.")
+        float | None, _variation("If both conditions show the same images: how alike they fare.")
     ] = None,
     participant_correlation: Annotated[
-        float, _spread("With --within: how alike a person fares in both.", True)
+        float, _variation("With --within: how alike a person fares in both.", True)
     ] = 0.5,
-    pilot: Annotated[Path | None, _spread("Trials from which to estimate the two SDs.")] = None,
-    machine: Annotated[str | None, _spread("The pilot's model observer, as in analyze.")] = None,
-    condition: Annotated[str | None, _spread("The pilot's condition, if it has several.")] = None,
+    pilot: Annotated[Path | None, _variation("Trials from which to estimate the two SDs.")] = None,
+    machine: Annotated[str | None, _variation("The pilot's model observer, as in analyze.")] = None,
+    condition: Annotated[
+        str | None, _variation("The pilot's condition, if it has several.")
+    ] = None,
     studies: Annotated[int, typer.Option(help="How many studies to simulate.")] = 1000,
     seed: Seed = 0,
     out: Annotated[Path | None, typer.Option(help="A CSV file for the whole table.")] = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Find the participants and stimuli that an effect needs, by simulating studies."""
-    from duckrabbit.analysis import power as simulation
+    from duckrabbit.analysis.power import PARTICIPANTS, STIMULI, Effect
+    from duckrabbit.analysis.power import power as simulate_power
     from duckrabbit.core.io.csv_files import write_table
     from duckrabbit.core.io.files import new_file, require_free_file
 
@@ -66,32 +69,33 @@ def power(
     if out:
         require_free_file(out, overwrite=overwrite)
     given = {"image_sd": image_sd, "participant_sd": participant_sd}
-    spread = _from_pilot(pilot, machine, condition) if pilot else {}
-    effect = simulation.Effect(
+    sds = _from_pilot(pilot, machine, condition) if pilot else {}
+    effect = Effect(
         agreement=agreement,
         chance=chance,
         versus=versus,
         within=within,
         image_correlation=image_correlation,
         participant_correlation=participant_correlation,
-        **spread | {name: sd for name, sd in given.items() if sd is not None},
+        **sds | {name: sd for name, sd in given.items() if sd is not None},
     )
     with progress_bars() as progress:
-        table = simulation.power(
+        table = simulate_power(
             effect,
-            participants=participants or simulation.PARTICIPANTS,
-            stimuli=stimuli or simulation.STIMULI,
+            participants=participants or PARTICIPANTS,
+            stimuli=stimuli or STIMULI,
             studies=studies,
             seed=seed,
             progress=progress,
         )
-    _print(effect, table, wanted, studies)
+    _print_table(effect, table, wanted, studies)
     if out:
         with new_file(out, overwrite=overwrite) as scratch:
             write_table(scratch, table)
 
 
 def _from_pilot(path: Path, machine: str | None, condition: str | None) -> dict[str, float]:
+    """Estimate `image_sd` and `participant_sd` from one condition of a pilot study."""
     from duckrabbit.analysis.api import analyze
     from duckrabbit.analysis.variance_components import pilot_variation
     from duckrabbit.trials.options import Reading
@@ -106,20 +110,21 @@ def _from_pilot(path: Path, machine: str | None, condition: str | None) -> dict[
         raise UserError(
             f"Name the pilot's condition with --condition. {suggest(condition or '', names)}"
         )
-    own = (
+    used = (
         trials["counted"]
         & (trials["excluded"] == "")
         & (trials["group"] == (condition or names[0]))
     )
-    spread = pilot_variation(trials[own])
-    if min(trials.loc[own, name].nunique() for name in ("participant", "stimulus")) < 20:
+    sds = pilot_variation(trials[used])
+    if min(trials.loc[used, name].nunique() for name in ("participant", "stimulus")) < 20:
         warn(
             "With under 20 participants or stimuli, the pilot's SDs are rough. Try larger ones too."
         )
-    return spread
+    return sds
 
 
-def _print(effect: "Effect", table: "pd.DataFrame", wanted: float, studies: int) -> None:
+def _print_table(effect: "Effect", table: "pd.DataFrame", wanted: float, studies: int) -> None:
+    """Print the table of power, and the fewest participants that reach the `wanted` power."""
     other = f"chance, {effect.chance:.1%}" if effect.chance else f"{effect.versus:.1%}"
     design = "" if effect.chance else f", {'within' if effect.within else 'between'} participants"
     say(f"Telling {effect.agreement:.1%} agreement from {other}{design}. Sizes are per condition.")
@@ -130,9 +135,9 @@ def _print(effect: "Effect", table: "pd.DataFrame", wanted: float, studies: int)
     for size, shares in grid.iterrows():
         say(f"{size:>22}" + "".join(f"{share:>6.0%}" for share in shares))
     say(f"\nFor {wanted:.0%} power:")
-    for _, own in table.groupby("stimuli"):
-        enough = own[own["power"] >= wanted]
-        row = enough.iloc[0] if len(enough) else own.iloc[-1]
+    for _, rows in table.groupby("stimuli"):
+        enough = rows[rows["power"] >= wanted]
+        row = enough.iloc[0] if len(enough) else rows.iloc[-1]
         verdict = "are enough" if len(enough) else "are not enough"
         reached = f"{row['power']:.0%}, 95% interval {row['ci_low']:.0%} to {row['ci_high']:.0%}"
         sizes = f"{row['stimuli']:>4.0f} stimuli: {row['participants']:.0f} participants"

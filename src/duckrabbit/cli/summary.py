@@ -1,47 +1,42 @@
-"""An analysis in a few lines, for the terminal."""
+"""Print an analysis in a few lines."""
 
 from collections.abc import Mapping
 from typing import Any
 
 from duckrabbit.cli.terminal import note, say, warn
 
-_MOST_PRINTED = 12
+_MOST_PRINTED, _MOST_NAMED = 12, 5
 
 
 def summarise(results: Mapping[str, Any]) -> None:
-    """Print the notes, each condition's finding, and the comparisons."""
-    from duckrabbit.report.apa import comparison_sentence
-    from duckrabbit.report.findings import finding, steering_finding
+    """Print the notes, each condition's finding and the comparisons, from `Analysis.results`."""
+    from duckrabbit.analysis.data.factors import ALL
+    from duckrabbit.analysis.summary import Summary
 
+    summary = Summary(results)
+    conditions = [condition for condition in summary.conditions() if not condition.nobody_left]
     for text in results["notes"]:
         note(text)
-    for name, block in list(results["conditions"].items())[:_MOST_PRINTED]:
-        say(f"{name}: " * (name != "all") + finding(block, results["machine"]).striptags())
-    for cure in dict.fromkeys(filter(None, map(_missing, results["conditions"].values()))):
-        note(cure)
-    for effect in results["steering"]:
-        say(steering_finding(effect).striptags())
-    for test in results["comparisons"][:_MOST_PRINTED]:
-        say(comparison_sentence(test).striptags())
+    for condition in conditions[:_MOST_PRINTED]:
+        prefix = "" if condition.name == ALL else f"{condition.name}: "
+        for line in (condition.finding().striptags(), *condition.terminal_lines()):
+            say(prefix + line)
+    for advice in dict.fromkeys(text for condition in conditions for text in condition.advice()):
+        note(advice)
+    for sentence in (*summary.overall_findings(), *summary.comparison_sentences()[:_MOST_PRINTED]):
+        say(sentence.striptags())
+    _warn_about_left_out(results)
+
+
+def _warn_about_left_out(results: Mapping[str, Any]) -> None:
     dropped = {
-        out["participant"]: out for test in results["comparisons"] for out in test["dropped"]
+        each["participant"]: each["reason"]
+        for test in results["comparisons"]
+        for each in test["dropped"]
     }
     if dropped:
-        named = "; ".join(f"{name} {out['reason']}" for name, out in list(dropped.items())[:5])
+        named = "; ".join(f"{name} {why}" for name, why in list(dropped.items())[:_MOST_NAMED])
         warn(f"{len(dropped)} participant(s) left out of a comparison: {named}.")
-    if results["excluded"]:
-        count = len(results["excluded"])
+    if count := len(results["excluded"]):
         left = "" if results["conditions"] else ", which leaves nobody"
         warn(f"{count} participant(s) excluded{left}. The report says why, and shows everyone too.")
-
-
-def _missing(block: Mapping[str, Any]) -> str:
-    """Say how to get the main result, where a table of choices lacks only a column for it."""
-    if "entropy" not in block or block.keys() & {"guidance", "pairs"}:
-        return ""
-    cures = []
-    if not block.keys() & {"agreement", "accuracy"}:
-        cures.append("For agreement with a machine, give --column machine_label=NAME or --machine.")
-    if block["chance"] is None:
-        cures.append("For the chance level, list the labels on offer with --options A,B,...")
-    return " ".join(cures)

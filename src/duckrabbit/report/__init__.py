@@ -1,1 +1,1 @@
-"""`results.json` and the self-contained HTML report."""
+"""Write an analysis to a folder: results.json, a self-contained HTML report, tables and figures."""

@@ -1,146 +1,64 @@
-"""Which figures a report has, and what each caption says."""
+"""Collect the figures that the statistics ask for, and draw them."""
 
-from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from importlib import import_module
 
-import pandas as pd
-from matplotlib.figure import Figure
-
-from duckrabbit.analysis.base.number_format import noun
-from duckrabbit.analysis.measures.guidance_outcomes import ENOUGH_ANSWERS
-from duckrabbit.analysis.measures.pairwise_agreement import MOST_PEOPLE_IN_MATRIX
-from duckrabbit.report.cards import in_order, stimulus_cards
-from duckrabbit.report.estimates import Block
-from duckrabbit.report.figures import guidance, observers, participants, stimuli
-from duckrabbit.report.tables import guidance_groups
+from duckrabbit.analysis.base.built_in import Chart
+from duckrabbit.analysis.data.condition_data import Block
+from duckrabbit.analysis.data.factors import ALL
+from duckrabbit.analysis.summary import ConditionResults, Summary
+from duckrabbit.report import figures
+from duckrabbit.report.figures.canvas import Gallery
+from duckrabbit.report.figures.participants import MOST_LINES
 from duckrabbit.report.thumbnails import Pictures
+from duckrabbit.trials.columns import SIMULATED
 
-Tables = Mapping[str, pd.DataFrame]
-Plate = tuple[str, str, Callable[..., Figure], tuple[Any, ...]]
-"""A figure's name, its caption, the function that draws it, and what that is given."""
-
-_HISTOGRAMS, _MOST_CONDITIONS = 12, 40
+MOST_ILLUSTRATED_CONDITIONS = 8
 
 
-def overview(
-    blocks: Mapping[str, Block], rates: pd.DataFrame, cells: list[Block]
-) -> Iterator[Plate]:
-    """Yield the figures that span the conditions of one kind of observer."""
-    paired = [(name, block["pairs"]) for name, block in blocks.items() if "pairs" in block]
-    if len(paired) > 1:
-        caption = (
-            "What partners answered, and how often a split went the intended way. "
-            "The intervals cover pairs and stimuli together."
-        )
-        yield "steering", caption, guidance.steering, (paired[:_MOST_CONDITIONS],)
-    for measure in ("agreement", "accuracy"):
-        rows = [
-            (name, rates.loc[rates["condition"] == name, measure].dropna().tolist(), block[measure])
-            for name, block in blocks.items()
-            if measure in block
+def draw_figures(
+    summary: Summary, conditions: Sequence[ConditionResults], pictures: Pictures, gallery: Gallery
+) -> list[dict[str, str]]:
+    """Draw the figures into `gallery`: first those that span conditions, then each condition's.
+
+    Returns:
+        For each figure its `file`, `url`, `caption` and `title` (the condition, if it has one).
+    """
+    drawn = []
+    for name, kind, charts in _chart_groups(summary, conditions):
+        title = "" if name == ALL else name
+        for chart in sorted(charts, key=lambda chart: chart.order):
+            module, function = chart.drawing.split(".")
+            draw = getattr(import_module(f"{figures.__name__}.{module}"), function)
+            data = (*chart.data, pictures) if chart.with_pictures else chart.data
+            figure = gallery.add(f"{chart.name} {title}", kind == SIMULATED, draw, *data)
+            drawn.append(figure | {"caption": chart.caption, "title": title})
+    return drawn
+
+
+def _chart_groups(
+    summary: Summary, conditions: Sequence[ConditionResults]
+) -> Iterator[tuple[str, str, Iterable[Chart]]]:
+    """Yield the charts in groups, each with its condition's name and its kind of observer."""
+    # People and simulated observers never share a figure.
+    for kind in sorted({condition.block["kind"] for condition in conditions}):
+        contexts = {each.name: each.context for each in conditions if each.block["kind"] == kind}
+        charts = [chart for each in summary.statistics for chart in each.overview_charts(contexts)]
+        cells = [cell for cell in summary.results["cells"] if cell["kind"] == kind]
+        yield ALL, kind, [*charts, *_design_chart(cells)]
+    for condition in conditions[:MOST_ILLUSTRATED_CONDITIONS]:
+        charts = [
+            chart
+            for statistic, result in condition.computed()
+            for chart in statistic.charts(result, condition.context)
         ]
-        if rows:
-            person = noun(next(iter(blocks.values()))["kind"])
-            caption = (
-                f"Each {person}’s {measure}. The interval covers {person}s and stimuli together."
-            )
-            if len(rows) > _MOST_CONDITIONS:
-                caption += f" These are the first {_MOST_CONDITIONS} conditions."
-            yield measure, caption, participants.against_chance, (rows[:_MOST_CONDITIONS], measure)
-            break
-    sizes = [
-        len({cell["levels"][name] for cell in cells})
-        for name in (cells[0]["levels"] if cells else ())
-    ]
-    if len(sizes) == 2 and min(sizes) <= participants.MOST_LINES:
-        yield (
-            "design",
-            "The mean of each cell, with its 95% interval.",
-            participants.interaction,
-            (cells,),
-        )
+        yield condition.name, condition.block["kind"], charts
 
 
-def of_condition(block: Block, tables: Tables, pictures: Pictures) -> Iterator[Plate]:
-    """Yield the figures of one condition."""
-    if "stimuli" in tables:
-        yield from _stimuli(block, in_order(tables["stimuli"]), tables["responses"], pictures)
-        yield from _observers(block, tables["observer_pairs"])
-    if own := block.get("guidance"):
-        yield from _guidance(own, pictures)
-    if own := block.get("pairs"):
-        rows = [(f"Round {name}", each) for name, each in own.get("by_round", {}).items()] or [
-            ("All pairs", own)
-        ]
-        rows += [("Guessing", own["guessing"])] * ("success" in own["guessing"])
-        caption = (
-            "Partners chose different targets (success), the same (bias) or neither (failure)."
-        )
-        yield "pairs", caption, guidance.outcome_bars, (rows, "pair trials")
-
-
-def _stimuli(
-    block: Block, table: pd.DataFrame, responses: pd.DataFrame, pictures: Pictures
-) -> Iterator[Plate]:
-    if "agreement" in block:
-        scored = table[table["agreement"].notna()]
-        caption = "Agreement with the machine on each stimulus, from the highest to the lowest."
-        if len(scored) > stimuli.MOST_BARS:
-            caption += " Any pictures are taken evenly from that order."
-        yield "stimuli", caption, stimuli.sorted_agreement, (scored, pictures)
-    if "entropy" in block:
-        cards = stimulus_cards(table, responses, pictures, _HISTOGRAMS)
-        caption = "Each stimulus’s commonest labels, with their numbers of answers in brackets."
-        if len(cards) < len(table):
-            order = "agreement" if "agreement" in block else "entropy"
-            caption += (
-                f" These are {len(cards)} of {len(table):,}, taken evenly in order of {order}."
-            )
-        yield "responses", caption, stimuli.response_histograms, (cards, pictures)
-        if "guidance" in block or "agreement" not in block:
-            caption = (
-                "How much each stimulus’s answers vary: 0 is unanimous, 1 an even two-way split."
-            )
-            bits = table["entropy_bits"].dropna().tolist()
-            yield "entropy", caption, stimuli.entropy_histogram, (bits, block["entropy"])
-
-
-def _observers(block: Block, pairs: pd.DataFrame) -> Iterator[Plate]:
-    if len(pairs):
-        caption = (
-            "How often two observers gave a stimulus the same label. White: no stimulus in common."
-        )
-        if (block["n_participants"] or 0) > MOST_PEOPLE_IN_MATRIX:
-            caption += f" These are the first {MOST_PEOPLE_IN_MATRIX} {noun(block['kind'])}s."
-        yield "pairwise", caption, observers.pairwise_matrix, (pairs,)
-    if models := block.get("model_ranking"):
-        person = noun(block["kind"])
-        caption = f"The share of answers that each model matches. The ceiling is another {person}."
-        level = block["pairwise"]["guessing"].get("human_model")
-        yield (
-            "models",
-            caption,
-            observers.ranking,
-            (models[: observers.MOST_MODELS], models[0]["ceiling"], level),
-        )
-
-
-def _guidance(block: Block, pictures: Pictures) -> Iterator[Plate]:
-    rows = guidance_groups(block)[: guidance.MOST_GROUPS]
-    rows += [("Guessing", block["guessing"])] * bool(block["guessing"])
-    each = block["answers_per_stimulus"]
-    caption = (
-        "A success splits the answers between its two targets, bias draws them to one, and a "
-        f"failure sends over a fifth elsewhere. The median stimulus had {each['median']:g} trials."
-    )
-    if each["max"] == 1:
-        caption += " One answer cannot split, so no stimulus can be a success yet."
-    elif each["min"] < ENOUGH_ANSWERS:
-        caption += f" With fewer than {ENOUGH_ANSWERS}, a single dissenter makes a success."
-    yield "guidance", caption, guidance.outcome_bars, (rows, "stimuli")
-    if (
-        len({label for pair in block["by_pair"] for label in pair["targets"]})
-        <= guidance.MOST_TARGETS
-    ):
-        caption = "The successes out of the stimuli of each pair of targets."
-        yield "target-pairs", caption, guidance.target_pairs, (block["by_pair"], pictures.name)
+def _design_chart(cells: list[Block]) -> Iterator[Chart]:
+    """Show the cell means of a two-way design, if one factor has few enough levels for lines."""
+    factors = cells[0]["levels"] if cells else ()
+    n_levels = [len({cell["levels"][factor] for cell in cells}) for factor in factors]
+    if len(n_levels) == 2 and min(n_levels) <= MOST_LINES:
+        caption = "The mean of each cell, with its 95% interval."
+        yield Chart("design", caption, "participants.interaction", (cells,))

@@ -1,120 +1,65 @@
-"""Laying out report.html. It shows what the analysis computed, and computes nothing itself."""
+"""Lay out report.html. It shows what the analysis computed, and computes nothing itself."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import jinja2
+from markupsafe import Markup
 
 from duckrabbit.analysis.api import Analysis
 from duckrabbit.analysis.base import number_format
-from duckrabbit.analysis.data.factors import ALL
-from duckrabbit.report import apa, figure_list
-from duckrabbit.report.cards import in_order, participant_cards, records, stimulus_cards
-from duckrabbit.report.estimates import Block, estimate_rows
+from duckrabbit.analysis.base.built_in import Row, Tables
+from duckrabbit.analysis.data.condition_data import Block
+from duckrabbit.analysis.summary import ConditionResults, Summary
+from duckrabbit.report.cards import participant_cards, sort_stimuli, stimulus_cards
+from duckrabbit.report.figure_list import MOST_ILLUSTRATED_CONDITIONS, draw_figures
 from duckrabbit.report.figures.canvas import Gallery
-from duckrabbit.report.findings import finding, steering_finding
 from duckrabbit.report.methods import methods_paragraph
-from duckrabbit.report.tables import guidance_groups, model_rows
 from duckrabbit.report.thumbnails import Pictures
 from duckrabbit.trials.columns import SIMULATED
 
-# These keep the page quick to write and to open. The CSV files beside it hold everything.
-MOST_CARDS, MOST_ILLUSTRATED_CONDITIONS, MOST_TALLIED = 600, 8, 100
+# This keeps the page quick to write and to open. The CSV files beside it hold every stimulus.
+_MOST_STIMULUS_CARDS = 600
+_IMPORT_MACROS = '{% from "parts.html.j2" import estimate, heading, mean, picture %}'
 
 
-def render(analysis: Analysis, pictures: Pictures, gallery: Gallery, files: Iterable[str]) -> str:
-    """Return the page. Its figures end up in `gallery`; `files` are the tables beside it."""
-    results = analysis.results
-    # A condition that has nobody left is shown as it was before exclusion, and marked.
-    blocks = results.get("conditions_before_exclusion", {}) | results["conditions"]
-    figures = []
-    for kind in sorted({block["kind"] for block in blocks.values()}):
-        own = {name: block for name, block in blocks.items() if block["kind"] == kind}
-        cells = [cell for cell in results["cells"] if cell["kind"] == kind]
-        if "rates" in analysis.tables:
-            figures += _drawn(
-                figure_list.overview(own, analysis.tables["rates"], cells), ALL, kind, gallery
-            )
-    sections = []
-    for place, (name, block) in enumerate(blocks.items()):
-        tables = {
-            key: t[t["condition"] == name] for key, t in analysis.tables.items() if "condition" in t
-        }
-        if not len(tables.get("stimuli", ())):
-            tables.pop("stimuli", None)
-        if place < MOST_ILLUSTRATED_CONDITIONS:
-            figures += _drawn(
-                figure_list.of_condition(block, tables, pictures), name, block["kind"], gallery
-            )
-        section = _section(block, tables, pictures, MOST_CARDS // len(blocks))
-        sections.append(
-            section
-            | {
-                "name": name,
-                "finding": finding(block, results["machine"]),
-                "nobody_left": name not in results["conditions"],
-            }
-        )
+def render(
+    analysis: Analysis, summary: Summary, pictures: Pictures, gallery: Gallery, files: Iterable[str]
+) -> str:
+    """Return the page. Its figures are also added to `gallery`. `files` names the CSV files."""
+    conditions = [
+        summary.condition(name, block, _tables_of(name, analysis.tables))
+        for name, block in summary.blocks().items()
+    ]
+    figures = draw_figures(summary, conditions, pictures, gallery)
+    participants = participant_cards(analysis.tables["participants"], analysis.trials, pictures)
+    n_cards = _MOST_STIMULUS_CARDS // len(conditions)
     return template("report.html.j2").render(
-        results=results,
-        sections=sections,
-        steering=[steering_finding(effect) for effect in results["steering"]],
+        results=summary.results,
+        sections=[_section(condition, pictures, n_cards) for condition in conditions],
+        overall_findings=summary.overall_findings(),
+        comparison_sentences=summary.comparison_sentences(),
         figures=figures,
         most_illustrated=MOST_ILLUSTRATED_CONDITIONS,
-        participants=participant_cards(analysis.tables["participants"], analysis.trials, pictures),
+        exclusion_headers=[s.exclusions_header for s in summary.statistics if s.exclusions_header],
+        exclusion_row=lambda name, block: _exclusion_row(summary.condition(name, block)),
+        participants=participants,
         n_participants=len(analysis.tables["participants"]),
-        comparison_sentences=[apa.comparison_sentence(test) for test in results["comparisons"]],
-        methods=methods_paragraph(results),
+        methods=methods_paragraph(summary),
         pictures=pictures,
         files=list(files),
     )
 
 
-def _drawn(
-    wanted: Iterable[figure_list.Plate], condition: str, kind: str, gallery: Gallery
-) -> list[dict[str, str]]:
-    title, simulated = "" if condition == ALL else condition, kind == SIMULATED
-    return [
-        gallery.add(f"{name} {title}", simulated, draw, *data)
-        | {"caption": caption, "title": title}
-        for name, caption, draw, data in wanted
-    ]
-
-
-def _section(
-    block: Block, tables: figure_list.Tables, pictures: Pictures, room: int
-) -> dict[str, Any]:
-    section: dict[str, Any] = {
-        "block": block,
-        "simulated": block["kind"] == SIMULATED,
-        "estimates": estimate_rows(block),
-        "models": model_rows(block),
-        "guidance": guidance_groups(block["guidance"]) if "guidance" in block else [],
-        "sentences": apa.condition_sentences(block),
-        "cards": [],
-        "best_worst": [],
-        "free_labels": list(block.get("free_labels", {}).items())[:MOST_TALLIED],
-    }
-    if "stimuli" in tables:
-        section["cards"] = stimulus_cards(
-            in_order(tables["stimuli"]), tables["responses"], pictures, room
-        )
-    if "best_worst" in block:
-        groups = list(tables["best_worst"].groupby("stimulus"))[:MOST_TALLIED]
-        section["best_worst"] = [(name, _by_image(records(rows))) for name, rows in groups]
-    return section
-
-
-def _by_image(rows: list[dict[str, Any]]) -> list[tuple[str, Mapping[str, Any]]]:
-    images: dict[str, dict[str, Any]] = {}
-    for row in rows:
-        images.setdefault(row["image"], {})[row["question"]] = row
-    return sorted(images.items(), key=lambda item: -item[1].get("best", {}).get("count", 0))
-
-
 def template(name: str) -> jinja2.Template:
-    """Return a page that escapes whatever it is given."""
+    """Return a template from the folder `templates`. It escapes every value that it is given."""
+    return _environment().get_template(name)
+
+
+@cache
+def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),
         autoescape=True,
@@ -123,4 +68,86 @@ def template(name: str) -> jinja2.Template:
         lstrip_blocks=True,
     )
     environment.globals["fmt"] = environment.globals["words"] = number_format
-    return environment.get_template(name)
+    return environment
+
+
+@cache
+def _statistic_template(source: str) -> jinja2.Template:
+    return _environment().from_string(_IMPORT_MACROS + source)
+
+
+def _tables_of(condition: str, tables: Tables) -> Tables:
+    """Return one condition's rows of each table, with the stimuli in the order of the report."""
+    selected = {
+        name: table[table["condition"] == condition]
+        for name, table in tables.items()
+        if "condition" in table
+    }
+    if "stimuli" in selected:
+        selected["stimuli"] = sort_stimuli(selected["stimuli"])
+    return selected
+
+
+def _section(condition: ConditionResults, pictures: Pictures, n_cards: int) -> dict[str, Any]:
+    """Return all that the templates show of one condition."""
+    context, computed, models = condition.context, condition.computed(), condition.models()
+    section = {
+        "name": condition.name,
+        "block": condition.block,
+        "simulated": condition.block["kind"] == SIMULATED,
+        "nobody_left": condition.nobody_left,
+        "finding": condition.finding(),
+        "sentences": condition.apa_sentences(),
+        "estimates": condition.estimates(),
+        "baseline_notes": [note for s, result in computed if (note := s.baseline_note(result))],
+        "footnotes": [text for s, result in computed for text in s.footnotes(result, context)],
+        "models": models,
+        "model_headers": [h for s, _ in computed for h in s.model_headers if _shown(h[0], models)],
+        "model_footnotes": [
+            t for s, result in computed for t in s.model_footnotes(result, context)
+        ],
+        "cards": _cards(condition, pictures, n_cards),
+        "sorted_by_agreement": _has_agreement(context.tables),
+        "card_legends": [s.card_legend for s, _ in computed if s.card_legend],
+    }
+    given = {"section": section, "context": context, "pictures": pictures}
+    parts = [
+        Markup(_statistic_template(s.section).render(given, statistic=s, result=result))
+        for s, result in computed
+        if s.section
+    ]
+    return section | {"statistics_own_parts": parts}
+
+
+def _shown(column: str, models: list[Block]) -> bool:
+    """The table of models has the columns that its first model has a value for."""
+    return bool(models) and column in models[0]
+
+
+def _cards(condition: ConditionResults, pictures: Pictures, n_cards: int) -> list[Block]:
+    """Return the cards of a condition's stimuli, each with the parts of its caption."""
+    tables, statistics = condition.context.tables, [each for each, _ in condition.computed()]
+    if not len(tables.get("stimuli", ())):
+        return []
+    cards = stimulus_cards(tables["stimuli"], tables["responses"], pictures, n_cards)
+    for card in cards:
+        parts = (statistic.card_caption(card, pictures.name) for statistic in statistics)
+        card["caption"] = [part for part in parts if part]
+    return cards
+
+
+def _has_agreement(tables: Tables) -> bool:
+    """Say whether `sort_stimuli` had any agreement to sort this condition's stimuli by."""
+    stimuli = tables.get("stimuli")
+    return stimuli is not None and "agreement" in stimuli and bool(stimuli["agreement"].count())
+
+
+def _exclusion_row(condition: ConditionResults) -> list[Row | None]:
+    """Return the first estimate of each statistic that the Exclusions section shows."""
+    return [
+        next(iter(statistic.estimates(condition.block[statistic.name], condition.context)))
+        if statistic.name in condition.block
+        else None
+        for statistic in condition.statistics
+        if statistic.exclusions_header
+    ]

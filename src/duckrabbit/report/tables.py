@@ -1,100 +1,66 @@
-"""The results as flat tables, for the CSV files and the report alike."""
+"""The CSV files of a report: the results as flat tables, and the tables of the analysis."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
 
 import pandas as pd
 
-from duckrabbit.analysis.api import Analysis
-from duckrabbit.analysis.measures.guidance_outcomes import OUTCOMES
-from duckrabbit.report.estimates import Block, estimate_rows
+from duckrabbit.analysis.base.built_in import Tables
+from duckrabbit.analysis.data.condition_data import Block
+from duckrabbit.analysis.summary import ConditionResults, Summary
 
-Record = dict[str, Any]
+# The suffix of a key of results.json, and what the column `sample` then says.
 _SAMPLES = {"": "after exclusion", "_before_exclusion": "everyone"}
 
 
-def sheets(analysis: Analysis) -> dict[str, pd.DataFrame]:
+def csv_tables(summary: Summary, of_analysis: Tables) -> dict[str, pd.DataFrame]:
     """Return every table that has rows, by the name of its file."""
-    results = analysis.results
-    records: dict[str, list[Record]] = {
-        name: [] for name in ("estimates", "models", "guidance", "comparisons")
-    }
+    results = summary.results
+    rows: dict[str, list[Block]] = defaultdict(list, estimates=[], models=[])
+    comparisons = []
     for suffix, sample in _SAMPLES.items():
         sample = sample if results["excluded"] else "everyone"
         for name, block in results.get(f"conditions{suffix}", {}).items():
-            where = {"condition": name, "kind": block["kind"], "sample": sample}
-            records["estimates"] += [where | row for row in _estimates(block)]
-            records["models"] += [where | _flat(row) for row in model_rows(block)]
-            records["guidance"] += [where | row for row in _guidance(block)]
-        tests = results.get(f"comparisons{suffix}", ())
-        records["comparisons"] += [{"sample": sample} | _comparison(test) for test in tests]
-    records["cells"] = [_flat(cell) for cell in results["cells"]]
-    tables = {name: pd.DataFrame(rows) for name, rows in records.items()} | dict(analysis.tables)
+            labels = {"condition": name, "kind": block["kind"], "sample": sample}
+            for table, row in _condition_rows(summary.condition(name, block)):
+                rows[table].append(labels | _flatten(row))
+        for test in results.get(f"comparisons{suffix}", ()):
+            comparisons.append({"sample": sample} | _comparison_row(test))
+    rows["comparisons"] = comparisons
+    rows["cells"] = [_flatten(cell) for cell in results["cells"]]
+    tables = {name: pd.DataFrame(each) for name, each in rows.items()} | dict(of_analysis)
     return {name: table for name, table in tables.items() if len(table)}
 
 
-def model_rows(block: Block) -> list[Record]:
-    """Return what a condition says of each model, in the order of the ranking."""
-    rows = {row["model"]: dict(row) for row in block.get("model_ranking", ())}
-    for measure in ("accuracy", "shape_bias"):
-        for name, own in block.get(measure, {}).get("models", {}).items():
-            rows.setdefault(name, {"model": name})[measure] = own
-    kappa = block.get("error_consistency", {})
-    for name, value in kappa.get("models", {}).items():
-        rows.setdefault(name, {"model": name}).update(
-            error_consistency={"mean": value, "ci": kappa["ci"]["models"][name]},
-            error_consistency_minus_ceiling=kappa["minus_ceiling"][name],
-        )
-    return list(rows.values())
+def _condition_rows(condition: ConditionResults) -> Iterator[tuple[str, Block]]:
+    """Yield each row that restates a result of this condition, with the name of its table."""
+    for row in condition.estimates():
+        columns = {"measure": row.measure, "value": row.value, "ci": row.ci}
+        yield "estimates", columns | {"baseline": row.baseline}
+    for model in condition.models():
+        yield "models", model
+    for statistic, result in condition.computed():
+        for columns in statistic.csv_rows(result):
+            yield statistic.name, columns
 
 
-def guidance_groups(guidance: Block) -> list[tuple[str, Block]]:
-    """Name the outcomes overall, by method and by guiding model."""
-    groups = [("All stimuli", guidance)]
-    for key, title in (("by_method", "Method"), ("by_guiding_model", "Model")):
-        groups += [(f"{title}: {name}", own) for name, own in guidance[key].items()]
-    return groups
-
-
-def _estimates(block: Block) -> Iterator[Record]:
-    for row in estimate_rows(block):
-        yield {
-            "measure": row.measure,
-            "value": row.value,
-            **_ends("ci", row.ci),
-            "baseline": row.baseline,
-        }
-
-
-def _guidance(block: Block) -> Iterator[Record]:
-    if guidance := block.get("guidance"):
-        pairs = [(f"Targets: {' and '.join(own['targets'])}", own) for own in guidance["by_pair"]]
-        for name, own in (*guidance_groups(guidance), *pairs):
-            shares = {o: {"mean": own[o], "ci": own["ci"][o]} for o in OUTCOMES}
-            yield _flat({"stimuli": name, "n_stimuli": own["n_stimuli"], **shares})
-
-
-def _comparison(test: Block) -> Record:
-    df = test["df"] if isinstance(test["df"], list) else [test["df"], None]
-    dropped = "; ".join(f"{out['participant']} {out['reason']}" for out in test["dropped"])
-    rest = {key: value for key, value in test.items() if key not in ("df", "means", "chance")}
+def _comparison_row(test: Block) -> Block:
+    df1, df2 = test["df"] if isinstance(test["df"], list) else (test["df"], None)
+    dropped = "; ".join(f"{each['participant']} {each['reason']}" for each in test["dropped"])
     levels = " vs ".join(test.get("levels", ()))
-    return _flat(rest | {"levels": levels, "df1": df[0], "df2": df[1], "dropped": dropped})
+    rest = {key: value for key, value in test.items() if key not in ("df", "means", "chance")}
+    return _flatten(rest | {"levels": levels, "df1": df1, "df2": df2, "dropped": dropped})
 
 
-def _flat(record: Mapping[str, Any], prefix: str = "") -> Record:
-    flat: Record = {}
-    for key, value in record.items():
+def _flatten(nested: Block, prefix: str = "") -> Block:
+    """Turn `{"x": {"mean": 2, "ci": [1, 3]}}` into `{"x": 2, "x_ci_low": 1, "x_ci_high": 3}`."""
+    flat: Block = {}
+    for key, value in nested.items():
         name = prefix if key == "mean" and prefix else f"{prefix}_{key}".strip("_")
         if isinstance(value, Mapping):
-            flat |= _flat(value, name)
+            flat |= _flatten(dict(value), name)
         elif key == "ci" or key.endswith("_ci"):
-            flat |= _ends(name, value)
+            flat[f"{name}_low"], flat[f"{name}_high"] = value or (None, None)
         else:
             flat[name] = value
     return flat
-
-
-def _ends(name: str, ends: Sequence[float] | None) -> Record:
-    low, high = ends or (None, None)
-    return {f"{name}_low": low, f"{name}_high": high}

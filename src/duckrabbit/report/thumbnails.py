@@ -1,4 +1,4 @@
-"""The stimuli's pictures and the labels' names, wherever the table or the user leads to them."""
+"""Small copies of the stimuli's images, and the names of the labels, for the report."""
 
 import base64
 import io
@@ -13,28 +13,35 @@ from duckrabbit.core.errors import UserError
 from duckrabbit.stimuli.stimulus_set import INFO, open_set
 from duckrabbit.trials.find_images import find_images
 
-_LONGEST_SIDE, _SHOWN_SIDE, _MOST_SETS = 128, 84, 50
+# In pixels: the longer side of a thumbnail, and the side at which report.css shows it.
+_LONGEST_SIDE, _SHOWN_SIDE = 128, 84
+_MOST_SETS = 50
 
 
 class Pictures:
-    """Reads each picture once, however often the report shows it.
+    """Finds each stimulus's image, and reads it once, however often the report shows it.
 
-    `urls` holds the picture of each CSS class that has been handed out.
+    Images are looked for in `folders` (sets or plain folders; the first has priority), and then
+    where the trials' column `image_file` points. The names of the labels come from the sets.
+
+    Attributes:
+        urls: For each CSS class that `css_class` has returned, its image as a data URL. The page
+            ends with a style for each, so that an image is stored only once.
     """
 
     def __init__(self, trials: pd.DataFrame, folders: list[Path]) -> None:
-        located = trials.loc[trials["image_file"] != "", ["stimulus", "image_file"]]
-        located = located.drop_duplicates().astype("str").sort_values("image_file")
+        with_file = trials.loc[trials["image_file"] != "", ["stimulus", "image_file"]]
+        with_file = with_file.drop_duplicates().astype("str").sort_values("image_file")
         self._files = dict(
-            zip(located["stimulus"].tolist(), located["image_file"].tolist(), strict=True)
+            zip(with_file["stimulus"].tolist(), with_file["image_file"].tolist(), strict=True)
         )
         self._names: dict[str, str] = {}
         self._images: dict[str, Image.Image | None] = {}
         self._classes: dict[str, str] = {}
         self.urls: dict[str, str] = {}
-        parents = located["image_file"].str.replace(r"[/\\][^/\\]*$", "", regex=True).unique()
+        parents = with_file["image_file"].str.replace(r"[/\\][^/\\]*$", "", regex=True).unique()
         for parent in parents[:_MOST_SETS]:
-            # A set that has been damaged since the study still leaves the pictures to show.
+            # If a set has been damaged since the study, its images can still be shown.
             with suppress(UserError, OSError):
                 self._add_set(Path(parent).parent)
         for folder in reversed(folders):
@@ -43,10 +50,10 @@ class Pictures:
                     f"{folder} is not a folder. Name a stimulus set, or a folder of images."
                 )
             if not self._add_set(folder):
-                self._files |= find_images(folder, _ids(trials))
+                self._files |= find_images(folder, _image_ids(trials))
 
     def name(self, label: str) -> str:
-        """Return what a label id is called."""
+        """Return the name of a label, given its id; the id itself if no set names it."""
         return self._names.get(label, label)
 
     def image(self, stimulus: str) -> Image.Image | None:
@@ -69,6 +76,7 @@ class Pictures:
         return sum(image is None for image in self._images.values())
 
     def _add_set(self, folder: Path) -> bool:
+        """Add the images and the label names of a set. Return False if the folder is not a set."""
         if not (folder / INFO).is_file():
             return False
         stimuli = open_set(folder)
@@ -78,13 +86,14 @@ class Pictures:
         return True
 
 
-def _ids(trials: pd.DataFrame) -> Iterable[str]:
-    """Where images are the options, the responses are stimuli too."""
+def _image_ids(trials: pd.DataFrame) -> Iterable[str]:
+    """Return the ids that may have an image. Where images are the options, responses do too."""
     chosen = trials.loc[(trials["prompt"] != "") | (trials["question"] != ""), "response"]
     return {*trials["stimulus"].unique(), *chosen.unique()} - {""}
 
 
 def _thumbnail(file: str | None) -> Image.Image | None:
+    """Return a small RGB copy on white, or None if the file is absent or unreadable."""
     if file is None:
         return None
     try:
@@ -97,7 +106,7 @@ def _thumbnail(file: str | None) -> Image.Image | None:
 
 
 def _data_url(image: Image.Image) -> str:
-    """A picture that will be enlarged keeps its pixels; any other may as well be a small file."""
+    """Encode as PNG an image that will be enlarged, so its pixels show, and any other as JPEG."""
     buffer, kind = io.BytesIO(), "jpeg" if max(image.size) > _SHOWN_SIDE else "png"
     image.save(buffer, kind, quality=85)
     return f"data:image/{kind};base64,{base64.b64encode(buffer.getvalue()).decode()}"

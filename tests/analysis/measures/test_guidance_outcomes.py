@@ -1,3 +1,5 @@
+"""Guidance outcomes, and the entropy of the same answers."""
+
 import json
 import math
 from collections import Counter
@@ -8,9 +10,8 @@ import pytest
 from scipy import stats
 
 import duckrabbit as dr
-from duckrabbit.analysis.measures.entropy import guessed_entropy
+from duckrabbit.analysis.measures.descriptive.entropy import guessed_entropy
 from duckrabbit.analysis.measures.guidance_outcomes import OUTCOMES, guessed_outcomes, outcome
-from duckrabbit.report.findings import finding
 
 
 @pytest.mark.parametrize(
@@ -69,15 +70,3 @@ def test_outcomes_and_entropy_of_a_hand_case():
     assert pairs == [(["3", "5"], 0.5), (["4", "9"], 0.0)]
     assert block["entropy"]["mean"] == pytest.approx((1 + 0 + stats.entropy([4, 3], base=2)) / 3)
     assert (block["n_missed"], block["lacking"]["agreement"]) == (3, "machine_label")
-
-
-def test_the_ratio_is_told_with_the_splits_that_had_assigned_targets():
-    table = pd.DataFrame(
-        {"participant": me, "partner": you, "stimulus": stimulus, "response": own}
-        | {"target_a": "3", "target_b": "5", "assigned_target": own * (stimulus == "aimed")}
-        for me, you, own in (("p", "q", "3"), ("q", "p", "5"))
-        for stimulus in ("aimed", "plain")
-    )
-    block = dr.analyze(table).results["conditions"]["all"]
-    assert (block["pairs"]["counts"]["success"], block["pairs"]["n_aimed_splits"]) == (2, 1)
-    assert "of 1 split " in finding(block, None)

@@ -1,17 +1,21 @@
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
+from helpers import answers, block_of
 
 import duckrabbit as dr
 from duckrabbit.analysis.measures.pair_outcomes import steering_effects
+from duckrabbit.analysis.summary import Summary
 from duckrabbit.trials.columns import BEFORE, CONTROL, STEERED
 
 
-def pair_trials(chances, pairs=8, stimuli=40, seed=0):
-    """Each partner gives their own target with the condition's chance, and else the other's."""
+def pair_trials(probs, pairs=8, stimuli=40, seed=0):
+    """Each partner gives their own target with the condition's probability, or the other's."""
     random, rows = np.random.default_rng(seed), []
     for pair in range(pairs):
-        for condition, chance in chances.items():
+        for condition, prob in probs.items():
             for image in range(stimuli):
                 for me, you, own, other in ("ab49", "ba94"):
                     rows.append(
@@ -21,10 +25,50 @@ def pair_trials(chances, pairs=8, stimuli=40, seed=0):
                             "stimulus": f"{condition} {pair * (condition != BEFORE)} {image}",
                             "condition": condition,
                             "assigned_target": own,
-                            "response": own if random.random() < chance else other,
+                            "response": own if random.random() < prob else other,
                         }
                     )
     return pd.DataFrame(rows)
+
+
+def test_pair_outcomes_of_a_hand_case():
+    """Intended twice, swapped, biased, one outside, one missed, and one left unmatched."""
+    table = answers(
+        {"p": "3353333", "q": [*"55339", ""]}, options=json.dumps(list(range(10))), round=2
+    )
+    first = table["participant"] == "p"
+    table = table.assign(
+        partner=np.where(first, "q", "p"), assigned_target=np.where(first, "3", "5")
+    )
+    pairs = block_of(table)["pairs"]
+    assert [
+        pairs[key] for key in ("success", "bias", "failure", "targeted_ratio")
+    ] == pytest.approx([3 / 6, 1 / 6, 2 / 6, 2 / 3])
+    assert (pairs["n_pairs"], pairs["n_unmatched"], pairs["guessing"]["success"]) == (
+        1,
+        1,
+        pytest.approx(0.02),
+    )
+    before = table.assign(round=1, assigned_target="", target_a="3", target_b="5", response="3")
+    rounds = block_of(pd.concat([before, table]))["pairs"]["by_round"]
+    assert (rounds["1"]["bias"], rounds["1"]["targeted_ratio"], rounds["2"]["success"]) == (
+        1,
+        None,
+        0.5,
+    )
+
+
+def test_the_ratio_is_stated_with_the_splits_that_had_assigned_targets():
+    table = pd.DataFrame(
+        {"participant": me, "partner": you, "stimulus": stimulus, "response": own}
+        | {"target_a": "3", "target_b": "5", "assigned_target": own * (stimulus == "aimed")}
+        for me, you, own in (("p", "q", "3"), ("q", "p", "5"))
+        for stimulus in ("aimed", "plain")
+    )
+    (condition,) = Summary(dr.analyze(table).results).conditions()
+    block = condition.block
+    assert (block["pairs"]["counts"]["success"], block["pairs"]["n_aimed_splits"]) == (2, 1)
+    assert "of 1 split " in condition.finding()
 
 
 def test_steering_is_the_difference_within_the_pairs_that_had_both_rounds():

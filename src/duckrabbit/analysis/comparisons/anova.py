@@ -1,7 +1,8 @@
 """Analysis of variance for any factors between and within participants.
 
-Each within-participant effect is tested on its own orthonormal contrasts of a participant's
-cells. Sums of squares are of type II, so unequal groups are weighted by their sizes.
+Each within-participant effect is tested on its own orthonormal contrasts among a participant's
+cells, against its own error term. Sums of squares are of type II, so unequal groups are weighted by
+their sizes.
 """
 
 import math
@@ -16,21 +17,31 @@ from scipy import linalg, optimize, special
 from duckrabbit.analysis.inference.intervals import UPPER, Floats
 
 Term = tuple[str, ...]
-_NOTHING = 1e-18
+"""The factors of an effect: none for the intercept, one for a main effect, or an interaction's."""
+
+# A sum of squares below this is rounding error.
+_TINY = 1e-18
 
 
 def anova(scores: Floats, between: pd.DataFrame, within: Mapping[str, int]) -> list[dict[str, Any]]:
     """Test every main effect and interaction that the data can tell apart.
 
-    `scores` has a row a participant, and a column for each cell of the `within` factors, whose
-    numbers of levels are given; the last factor changes fastest. `between` has a row a participant.
+    Args:
+        scores: Shape (participants, cells of the `within` factors). Across the columns, the last
+            factor changes fastest.
+        between: One row a participant, and one column for each factor between participants.
+        within: The number of levels of each factor within participants.
+
+    Returns:
+        One F-test an effect, main effects first. The effect size is partial η².
     """
-    groups = list(_terms(list(between.columns)))
-    full, rank = _fit(between, groups)
+    between_terms = list(_terms(list(between.columns)))
+    full, rank = _design_basis(between, between_terms)
     tests = []
-    for inner in _terms(list(within)):
+    for within_term in _terms(list(within)):
+        # Row 0 of a Helmert matrix averages over a factor's levels, and the others contrast them.
         parts = [
-            linalg.helmert(n, full=True)[slice(1, n) if name in inner else slice(1)]
+            linalg.helmert(n, full=True)[slice(1, n) if name in within_term else slice(1)]
             for name, n in within.items()
         ]
         weights: Any = np.ones((1, 1))
@@ -38,32 +49,38 @@ def anova(scores: Floats, between: pd.DataFrame, within: Mapping[str, int]) -> l
             weights = np.kron(weights, part)
         contrasts = scores @ weights.T
         residuals = contrasts - full @ (full.T @ contrasts)
-        width, error = contrasts.shape[1], float((residuals**2).sum())
-        for outer in groups:
-            if not (*outer, *inner) or len(scores) <= rank or error < _NOTHING:
+        n_contrasts, error = contrasts.shape[1], float((residuals**2).sum())
+        for between_term in between_terms:
+            if not (*between_term, *within_term) or len(scores) <= rank or error < _TINY:
                 continue
-            others = [term for term in groups if not set(outer) <= set(term)]
-            (without, rank_without), (own, own_rank) = (
-                _fit(between, others),
-                _fit(between, [*others, outer]),
-            )
-            if own_rank > rank_without:
+            # Type II: an effect is adjusted for every term that does not contain it.
+            others = [term for term in between_terms if not set(between_term) <= set(term)]
+            without, rank_without = _design_basis(between, others)
+            with_effect, rank_with = _design_basis(between, [*others, between_term])
+            if rank_with > rank_without:
                 effect = float(
-                    ((own.T @ contrasts) ** 2).sum() - ((without.T @ contrasts) ** 2).sum()
+                    ((with_effect.T @ contrasts) ** 2).sum() - ((without.T @ contrasts) ** 2).sum()
                 )
-                df = ((own_rank - rank_without) * width, (len(scores) - rank) * width)
+                df = ((rank_with - rank_without) * n_contrasts, (len(scores) - rank) * n_contrasts)
                 test = _f_test(max(effect, 0), error, *df)
-                tests.append({"factors": [*outer, *inner], **test, **_sphericity(test, residuals)})
+                tests.append(
+                    {
+                        "factors": [*between_term, *within_term],
+                        **test,
+                        **_sphericity(test, residuals),
+                    }
+                )
     return sorted(tests, key=lambda test: len(test["factors"]))
 
 
 def _terms(factors: Sequence[str]) -> Iterator[Term]:
+    """Yield every subset of the factors, from the empty one up."""
     for size in range(len(factors) + 1):
         yield from combinations(factors, size)
 
 
-def _fit(between: pd.DataFrame, terms: Sequence[Term]) -> tuple[Floats, int]:
-    """Return an orthonormal basis of the model with these terms, and its rank."""
+def _design_basis(between: pd.DataFrame, terms: Sequence[Term]) -> tuple[Floats, int]:
+    """Return an orthonormal basis of the design matrix of these terms, and its rank."""
     columns = [np.zeros((len(between), 0))]
     for term in terms:
         cells = (
@@ -75,33 +92,35 @@ def _fit(between: pd.DataFrame, terms: Sequence[Term]) -> tuple[Floats, int]:
 
 
 def _f_test(effect: float, error: float, df1: int, df2: int) -> dict[str, Any]:
+    """Test an effect, given its sum of squares and that of the error."""
     f = (effect / df1) / (error / df2)
-    shifts = [_noncentrality(f, df1, df2, share) for share in (UPPER, 1 - UPPER)]
+    noncentralities = [_noncentrality(f, df1, df2, share) for share in (UPPER, 1 - UPPER)]
     return {
         "statistic": f,
         "df": [df1, df2],
         "p": float(special.fdtrc(df1, df2, f)),
         "effect_size": effect / (effect + error),
-        "effect_size_ci": [shift / (shift + df1 + df2 + 1) for shift in shifts],
+        "effect_size_ci": [each / (each + df1 + df2 + 1) for each in noncentralities],
     }
 
 
 def _sphericity(test: Mapping[str, Any], residuals: Floats) -> dict[str, Any]:
-    """Greenhouse and Geisser's correction, which matters from three levels on."""
+    """Return the Greenhouse–Geisser ε and corrected p. A factor of two levels needs none."""
     if residuals.shape[1] < 2:
         return {}
-    spread = residuals.T @ residuals
-    epsilon = float(np.trace(spread) ** 2 / (len(spread) * (spread**2).sum()))
+    covariance = residuals.T @ residuals
+    epsilon = float(np.trace(covariance) ** 2 / (len(covariance) * (covariance**2).sum()))
     df1, df2 = (epsilon * df for df in test["df"])
     return {"epsilon": epsilon, "p_corrected": float(special.fdtrc(df1, df2, test["statistic"]))}
 
 
 def _noncentrality(f: float, df1: int, df2: int, share: float) -> float:
-    """The noncentrality at which this `share` of F-values fall below `f`; 0 if there is none."""
+    """Return the noncentrality at which this `share` of F-values fall below `f`; 0 if none."""
 
-    def excess(centre: float) -> float:
-        below = float(special.ncfdtr(df1, df2, centre, f))
-        return (float(centre < df1 * f) if math.isnan(below) else below) - share
+    def excess(noncentrality: float) -> float:
+        below = float(special.ncfdtr(df1, df2, noncentrality, f))
+        # Far out in a tail the function gives NaN, where it is 0 or 1 to machine precision.
+        return (float(noncentrality < df1 * f) if math.isnan(below) else below) - share
 
     if special.fdtr(df1, df2, f) <= share:
         return 0.0

@@ -1,4 +1,4 @@
-"""Each participant's rate in each cell of a design, and who lacks one."""
+"""Each participant's mean score in each cell of a design, and who has a cell missing."""
 
 from collections.abc import Sequence
 
@@ -8,12 +8,13 @@ from duckrabbit.analysis.data.condition_data import Block
 from duckrabbit.analysis.data.factors import JOIN
 from duckrabbit.core.ordering import natural_key
 
-# In a design between participants, a few ids in two groups are slips, not a second design.
+# A factor counts as within participants if this share of them have several of its levels. Fewer
+# are taken as mistakes in a design between participants, such as an id that was used twice.
 _WITHIN_FROM = 0.2
 
 
 def cell_names(trials: pd.DataFrame, factors: Sequence[str]) -> "pd.Series[str]":
-    """Join each trial's levels."""
+    """Name each trial's cell by joining its levels of the factors, as in `a / b`."""
     names = trials[factors[0]] if factors else pd.Series("", trials.index, "str")
     for name in factors[1:]:
         names = names + JOIN + trials[name]
@@ -21,14 +22,15 @@ def cell_names(trials: pd.DataFrame, factors: Sequence[str]) -> "pd.Series[str]"
 
 
 def is_within(trials: pd.DataFrame, levels: "pd.Series[str]") -> bool:
-    """Say whether the same participants have several of these levels."""
+    """Say whether a factor varies within participants, given its level on each trial."""
     return bool((levels.groupby(trials["participant"]).nunique() > 1).mean() >= _WITHIN_FROM)
 
 
 def cell_rates(trials: pd.DataFrame, cells: "pd.Series[str]") -> pd.DataFrame:
-    """Return a row a participant and a column a cell, with NaN where they gave no answer.
+    """Return the mean of `hit`, with one row a participant and one column a cell.
 
-    A cell of missed trials is like an absent one: neither says how the participant would have done.
+    It is NaN where the participant gave no answer. A cell with only missed trials is treated as an
+    absent one, since neither says how the participant would have done.
     """
     scores = trials.groupby([trials["participant"], cells]).agg(
         rate=("hit", "mean"), answered=("answered", "any")
@@ -36,18 +38,18 @@ def cell_rates(trials: pd.DataFrame, cells: "pd.Series[str]") -> pd.DataFrame:
     return scores["rate"].where(scores["answered"]).unstack()
 
 
-def incomplete(rates: pd.DataFrame) -> dict[str, str]:
-    """Return, for each participant who lacks a cell, which they lack."""
+def incomplete_participants(rates: pd.DataFrame) -> dict[str, str]:
+    """Return each participant who has an empty cell, with the reason: `has no answer in x`."""
     empty = rates.isna()
     return {
-        str(name): "has no answer" + (f" in {', '.join(lacks)}" if any(lacks) else "")
+        str(name): "has no answer" + (f" in {', '.join(empty_cells)}" if any(empty_cells) else "")
         for name, row in empty[empty.any(axis=1)].iterrows()
-        for lacks in [rates.columns[row.to_numpy(bool)].tolist()]
+        for empty_cells in [rates.columns[row.to_numpy(bool)].tolist()]
     }
 
 
-def listed(dropped: dict[str, str]) -> list[Block]:
-    """Return who was dropped and why, as results.json has it."""
+def dropped_list(dropped: dict[str, str]) -> list[Block]:
+    """Turn {participant: reason} into the sorted list that results.json holds under `dropped`."""
     return [
         {"participant": name, "reason": dropped[name]} for name in sorted(dropped, key=natural_key)
     ]

@@ -1,29 +1,37 @@
-"""t-tests of each two conditions, between or within participants."""
+"""t-tests of every pair of conditions, between or within participants."""
 
 from itertools import combinations
 
 import numpy as np
 import pandas as pd
 
-from duckrabbit.analysis.comparisons.cell_means import cell_rates, incomplete, is_within, listed
+from duckrabbit.analysis.comparisons.cell_means import (
+    cell_rates,
+    dropped_list,
+    incomplete_participants,
+    is_within,
+)
 from duckrabbit.analysis.data.condition_data import Block, units_of
 from duckrabbit.analysis.inference.jackknife import Estimate, mean_of_rates
 from duckrabbit.analysis.inference.ttests import holm, one_sample, two_samples
 from duckrabbit.core.ordering import natural_key
 
-MOST_CONTRASTED = 12
+_MOST_CONDITIONS = 12
 
 
 def contrasts(trials: pd.DataFrame, cells: "pd.Series[str]", notes: list[str]) -> list[Block]:
-    """Test each two of the `cells`, and add to `notes` what could not be tested."""
+    """Test every pair of cells, with Holm's correction. `cells` names the cell of each trial.
+
+    What could not be tested is added to `notes`.
+    """
     names = sorted(cells.unique(), key=natural_key)
-    if len(names) > MOST_CONTRASTED:
-        notes.append(f"Over {MOST_CONTRASTED} conditions are not compared pair by pair.")
+    if len(names) > _MOST_CONDITIONS:
+        notes.append(f"Over {_MOST_CONDITIONS} conditions are not compared pair by pair.")
         return []
     rates, tests, untested = cell_rates(trials, cells), [], []
     for pair in map(list, combinations(names, 2)):
-        own = cells.isin(pair)
-        if test := _contrast(trials[own], cells[own], rates[pair]):
+        in_pair = cells.isin(pair)
+        if test := _contrast(trials[in_pair], cells[in_pair], rates[pair]):
             tests.append({"levels": pair, **test})
         else:
             untested.append(" and ".join(pair))
@@ -36,9 +44,10 @@ def contrasts(trials: pd.DataFrame, cells: "pd.Series[str]", notes: list[str]) -
 
 
 def _contrast(trials: pd.DataFrame, cells: "pd.Series[str]", rates: pd.DataFrame) -> Block | None:
+    """Compare the two columns of `rates`; None if the participants are too few or too alike."""
     rates, paired = rates.loc[trials["participant"].unique()], is_within(trials, cells)
     if paired:
-        dropped = incomplete(rates)
+        dropped = incomplete_participants(rates)
     else:
         filled = rates.notna().sum(axis=1)
         dropped = {str(name): "is in both groups" for name in rates.index[filled == 2]}
@@ -48,7 +57,7 @@ def _contrast(trials: pd.DataFrame, cells: "pd.Series[str]", rates: pd.DataFrame
     test = one_sample(a - b, 0) if paired else two_samples(a, b)
     if test["t"] is None:
         return None
-    levels = [trials["guess"][cells == name].mean(skipna=False) for name in rates.columns]
+    chance = [trials["guess"][cells == name].mean(skipna=False) for name in rates.columns]
     return {
         "test": f"{'within' if paired else 'between'}-participant t-test",
         "statistic": test["t"],
@@ -58,19 +67,20 @@ def _contrast(trials: pd.DataFrame, cells: "pd.Series[str]", rates: pd.DataFrame
         "effect_size_ci": test["d_ci"],
         **({} if paired else {"welch": test["welch"]}),
         "means": [float(a.mean()), float(b.mean())],
-        "chance": [None if np.isnan(level) else round(float(level), 12) for level in levels],
+        "chance": [None if np.isnan(level) else round(float(level), 12) for level in chance],
         "difference": _difference(trials, cells, rates).as_number(),
         "n_participants": len(rates),
-        "dropped": listed(dropped),
+        "dropped": dropped_list(dropped),
     }
 
 
 def _difference(trials: pd.DataFrame, cells: "pd.Series[str]", rates: pd.DataFrame) -> Estimate:
-    """Stimuli of different studies are different stimuli, whatever their ids."""
+    """Estimate the difference of the two means, for its interval over people and stimuli."""
+    # Stimuli of different studies are different stimuli, whatever their ids.
     units = units_of(trials, trials.groupby(["study", "stimulus"]).ngroup())
     tries = [
-        ((cells == name) & trials["participant"].isin(own.dropna().index)).to_numpy()
-        for name, own in rates.items()
+        ((cells == name) & trials["participant"].isin(column.dropna().index)).to_numpy()
+        for name, column in rates.items()
     ]
-    first, second = (mean_of_rates(units, trials["hit"].to_numpy() & own, own) for own in tries)
+    first, second = (mean_of_rates(units, trials["hit"].to_numpy() & used, used) for used in tries)
     return first - second

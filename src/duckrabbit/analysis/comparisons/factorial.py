@@ -1,4 +1,4 @@
-"""From the trials of a factorial design to its ANOVA and its cell means."""
+"""The ANOVA and the cell means of a factorial design, computed from its trials."""
 
 import math
 from collections.abc import Sequence
@@ -11,26 +11,26 @@ from duckrabbit.analysis.comparisons.anova import anova
 from duckrabbit.analysis.comparisons.cell_means import (
     cell_names,
     cell_rates,
-    incomplete,
+    dropped_list,
+    incomplete_participants,
     is_within,
-    listed,
 )
 from duckrabbit.analysis.data.condition_data import Block, units_of
 from duckrabbit.analysis.data.factors import JOIN
 from duckrabbit.analysis.inference.jackknife import mean_of_rates
 from duckrabbit.core.ordering import natural_key
 
-MOST_CELLS = 400
+_MOST_CELLS = 400
 
 
-def placed(trials: pd.DataFrame, factors: Sequence[str]) -> pd.DataFrame:
+def with_all_levels(trials: pd.DataFrame, factors: Sequence[str]) -> pd.DataFrame:
     """Return the trials that have a level of every factor."""
     return trials[(trials[list(factors)] != "").all(axis=1)]
 
 
 def cell_means(trials: pd.DataFrame, factors: list[str]) -> list[Block]:
-    """Return the mean and its interval in each cell."""
-    cells = placed(trials, factors).groupby(factors)
+    """Return the mean of `hit` in each cell, with its interval over participants and stimuli."""
+    cells = with_all_levels(trials, factors).groupby(factors)
     return [
         {
             "levels": dict(zip(factors, map(str, levels), strict=True)),
@@ -39,20 +39,24 @@ def cell_means(trials: pd.DataFrame, factors: list[str]) -> list[Block]:
                 units_of(cell, cell["stimulus"]), cell["hit"], np.ones(len(cell))
             ).as_share(),
         }
-        for levels, cell in (cells if cells.ngroups <= MOST_CELLS else ())
+        for levels, cell in (cells if cells.ngroups <= _MOST_CELLS else ())
     ]
 
 
-def factorial_tests(everything: pd.DataFrame, factors: list[str], notes: list[str]) -> list[Block]:
-    """Return the ANOVA, where one t-test would not do. `notes` gets what it had to leave out."""
-    trials, title = placed(everything, factors), " × ".join(factors)
-    if unplaced := len(everything) - len(trials):
-        blank = " or ".join(name for name in factors if (everything[name] == "").any())
-        notes.append(f"{unplaced:,} trials have no {blank}, and are in no cell of {title}.")
-    size = math.prod(trials[name].nunique() for name in factors)
-    if size > MOST_CELLS:
-        notes.append(f"There is no ANOVA, since the design has over {MOST_CELLS} cells.")
-    if not 2 < size <= MOST_CELLS:
+def factorial_tests(all_trials: pd.DataFrame, factors: list[str], notes: list[str]) -> list[Block]:
+    """Return the effects of an ANOVA, if the design has more than two cells.
+
+    A participant who lacks a cell is left out, and named in each effect's `dropped`. Trials that
+    had to be left out, or the reason why there is no ANOVA, are added to `notes`.
+    """
+    trials, title = with_all_levels(all_trials, factors), " × ".join(factors)
+    if n_left_out := len(all_trials) - len(trials):
+        blank = " or ".join(name for name in factors if (all_trials[name] == "").any())
+        notes.append(f"{n_left_out:,} trials have no {blank}, and are in no cell of {title}.")
+    n_cells = math.prod(trials[name].nunique() for name in factors)
+    if n_cells > _MOST_CELLS:
+        notes.append(f"There is no ANOVA, since the design has over {_MOST_CELLS} cells.")
+    if not 2 < n_cells <= _MOST_CELLS:
         return []
     within = {
         name: sorted(trials[name].unique(), key=natural_key)
@@ -64,15 +68,15 @@ def factorial_tests(everything: pd.DataFrame, factors: list[str], notes: list[st
     rates = cell_rates(trials, cell_names(trials, list(within))).reindex(columns=columns)
     groups = trials[["participant", *between]].drop_duplicates()
 
-    dropped = incomplete(rates)
-    for name in set(everything["participant"].unique()) - set(rates.index):
+    dropped = incomplete_participants(rates)
+    for name in set(all_trials["participant"].unique()) - set(rates.index):
         dropped[name] = f"is in no cell of {title}"
     for name in groups.loc[groups.duplicated("participant"), "participant"]:
         dropped[name] = f"is in several groups of {' and '.join(between)}"
     rates = rates.drop(index=list(dropped), errors="ignore")
     kept = groups.drop_duplicates("participant").set_index("participant").loc[rates.index]
-    sizes = {name: len(levels) for name, levels in within.items()}
-    tests = anova(rates.to_numpy(float), kept, sizes) if len(rates) > 1 else []
+    n_levels = {name: len(levels) for name, levels in within.items()}
+    tests = anova(rates.to_numpy(float), kept, n_levels) if len(rates) > 1 else []
     if not tests:
         example = f" For one, {min(dropped)} {dropped[min(dropped)]}." if dropped else ""
         notes.append(
@@ -82,6 +86,6 @@ def factorial_tests(everything: pd.DataFrame, factors: list[str], notes: list[st
     design = ("mixed" if between else "repeated-measures") if within else "between-participant"
     return [
         {"test": f"{design} ANOVA", "effect": " × ".join(test.pop("factors")), **test}
-        | {"n_participants": len(rates), "dropped": listed(dropped)}
+        | {"n_participants": len(rates), "dropped": dropped_list(dropped)}
         for test in tests
     ]

@@ -1,5 +1,6 @@
-"""The design that a table shows: its conditions, and the factors to compare."""
+"""Work out the design of a study from its trial table: the conditions, and the factors."""
 
+import json
 from collections.abc import Sequence
 
 import pandas as pd
@@ -8,20 +9,28 @@ from duckrabbit.core.errors import UserError, suggest
 from duckrabbit.core.io.header_rows import column_key
 from duckrabbit.trials.columns import KNOWN, LOGS, SIMULATED
 
-ALL, JOIN = "all", " / "
+ALL = "all"
+"""The name of the condition in a table that has one condition or none."""
+
+JOIN = " / "
+"""What stands between the levels in the name of a condition, as in `alexnet / direct`."""
+
 MOST_CONDITIONS = 200
-# Beyond these, a further column becomes a factor only when it is named.
+# Beyond these limits, a further column becomes a factor only if the user names it.
 _MOST_LEVELS_UNASKED, _MOST_FACTORS_UNASKED = 8, 2
 
 
 def condition_names(trials: pd.DataFrame) -> "pd.Series[str]":
-    """Name each row's study and condition. Simulated observers never share one with people."""
+    """Return the name under which each row is reported: its study and condition, where they vary.
+
+    Simulated observers never share a name with people, so that the two are never pooled.
+    """
     keys = ["kind", "study", "condition"]
     cells = trials.loc[trials["counted"], keys].drop_duplicates()
     if len(cells) > MOST_CONDITIONS:
         raise UserError(
             f"The table has {len(cells):,} conditions, and the limit is {MOST_CONDITIONS}. If "
-            "`condition` is not a condition, rename it; otherwise choose some with --where."
+            "`condition` is not a condition, rename it; otherwise choose some with `Reading.where`."
         )
     several_studies = cells.groupby("kind")["study"].transform("nunique") > 1
     several_conditions = cells.groupby(["kind", "study"])["condition"].transform("nunique") > 1
@@ -30,8 +39,8 @@ def condition_names(trials: pd.DataFrame) -> "pd.Series[str]":
         cells.itertuples(index=False, name=None), several_studies, several_conditions, strict=True
     ):
         parts = [study or "(none)"] * by_study + [condition or "(none)"] * by_condition
-        marked = kind == SIMULATED and cells["kind"].nunique() > 1
-        names.append((JOIN.join(parts) or ALL) + f" ({SIMULATED})" * marked)
+        needs_mark = kind == SIMULATED and cells["kind"].nunique() > 1
+        names.append((JOIN.join(parts) or ALL) + f" ({SIMULATED})" * needs_mark)
     named = trials[keys].merge(cells.assign(group=pd.array(names, dtype="str")), "left", keys)
     return named["group"].fillna("").set_axis(trials.index)
 
@@ -53,59 +62,72 @@ def resolve_factors(trials: pd.DataFrame, asked: Sequence[str]) -> list[str]:
 def design_factors(
     trials: pd.DataFrame, further: Sequence[str], asked: Sequence[str]
 ) -> tuple[list[str], list[str]]:
-    """Return the factors of one kind's counted trials, and notes on how they were chosen.
+    """Return the factors to compare by, and notes on how they were chosen.
 
-    They are the study, the condition or the columns that it is joined from, and the round. To
-    these come the factors that were `asked` for, or if none was, `further` columns that were
-    evidently part of the design, as long as that makes a two-way design at most.
+    The factors are the study, the condition (or the columns that it is joined from) and the round,
+    where they vary, and those that the user `asked` for. If the user asked for none, `further`
+    columns that look like part of the design are added, as long as the design stays two-way.
+
+    Args:
+        trials: The counted trials of one kind of observer.
+        further: The columns of the table that are not standard ones.
+        asked: The factors that the user named.
     """
     parts = _parts_of_condition(trials, further) or ["condition"]
-    factors = _distinct(trials, ["study", *parts, "round", *asked])
-    designed = [n for n in further if not asked and n not in LOGS and _is_designed(trials, n)]
-    extra = _distinct(trials, [*factors, *designed])[len(factors) :]
+    factors = _distinct_factors(trials, ["study", *parts, "round", *asked])
+    candidates = [
+        n for n in further if not asked and n not in LOGS and _looks_like_factor(trials, n)
+    ]
+    extra = _distinct_factors(trials, [*factors, *candidates])[len(factors) :]
     if not extra:
         return factors, []
     if len(factors) + len(extra) > _MOST_FACTORS_UNASKED:
-        return factors, [f"To compare by {' or '.join(extra)} as well, name it with --factor."]
-    note = f"Taken as a factor: {', '.join(extra)}. " + (
-        "`--factor condition` leaves it out."
-        if factors
-        else f"`--column condition={extra[0]}` gives each level its own results and figures."
-    )
-    return [*factors, *extra], [note]
+        return factors, [f"To compare by {' or '.join(extra)} as well, name it with `factors=`."]
+    # The outer backticks stay when the inner ones are turned into a flag.
+    cure = '``factors=["condition"]`` leaves it out.'
+    if not factors:
+        renaming = json.dumps({"condition": extra[0]}, ensure_ascii=False)
+        cure = f"``Reading(columns={renaming})`` gives each level its own results and figures."
+    return [*factors, *extra], [f"Taken as a factor: {', '.join(extra)}. {cure}"]
 
 
 def _parts_of_condition(trials: pd.DataFrame, further: Sequence[str]) -> list[str]:
+    """If conditions are named like `a / b`, return the column that holds each part; else none."""
     levels = trials["condition"].drop_duplicates()
     split = [level.split(JOIN) for level in levels]
     if len({len(parts) for parts in split}) > 1 or len(split[0]) < 2:
         return []
     columns = [*further, "block", "method", "guiding_model"]
-    cases = {name: set(trials.groupby(["condition", name]).size().index) for name in columns}
+    level_pairs = {name: set(trials.groupby(["condition", name]).size().index) for name in columns}
     found = []
     for part in zip(*split, strict=True):
         wanted = set(zip(levels, part, strict=True))
-        found.append(next((name for name in columns if cases[name] == wanted), None))
+        found.append(next((name for name in columns if level_pairs[name] == wanted), None))
     return [name for name in found if name] if all(found) else []
 
 
-def _distinct(trials: pd.DataFrame, names: Sequence[str]) -> list[str]:
-    """Keep the columns that vary, and that do not merely restate an earlier one."""
+def _distinct_factors(trials: pd.DataFrame, names: Sequence[str]) -> list[str]:
+    """Keep the columns that vary, unless they group the trials just as an earlier one does."""
     kept: list[str] = []
     for name in names:
         levels = trials[name].nunique()
+        # An empty value is not a level.
         varies = levels - bool((trials[name] == "").any()) > 1
         if varies and name not in kept:
-            twins = (
+            same_grouping = (
                 trials[other].nunique() == levels == trials.groupby([other, name]).ngroups
                 for other in kept
             )
-            kept += [name] * (not any(twins))
+            kept += [name] * (not any(same_grouping))
     return kept
 
 
-def _is_designed(trials: pd.DataFrame, name: str) -> bool:
-    """A factor has no gaps, and is fixed for a person or a stimulus, or dealt evenly."""
+def _looks_like_factor(trials: pd.DataFrame, name: str) -> bool:
+    """Say whether a column looks like a factor of the design, and not like a recorded outcome.
+
+    It must have a few levels and no gaps. It must also be constant for each participant, constant
+    for each stimulus, or balanced: nearly everybody has the same number of trials at each level.
+    """
     levels = trials[name].nunique()
     if (trials[name] == "").any():
         return False
@@ -116,5 +138,5 @@ def _is_designed(trials: pd.DataFrame, name: str) -> bool:
         for unit in ("participant", "stimulus")
     ):
         return True
-    dealt = trials.groupby(["participant", name]).size()
-    return bool((dealt == dealt.median()).mean() > 0.8)
+    n_trials = trials.groupby(["participant", name]).size()
+    return bool((n_trials == n_trials.median()).mean() > 0.8)

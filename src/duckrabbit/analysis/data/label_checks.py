@@ -1,25 +1,24 @@
-"""Notes on labels that are valid, but probably not what the researcher meant."""
+"""Notes about labels that are valid, but probably not what the researcher meant."""
 
 import json
 
 import pandas as pd
 
+from duckrabbit.analysis.data.condition_data import SCORES
 from duckrabbit.trials.diagnostics import Origin
 
-_KEYS = ("machine_label", "true_label")
 
-
-def note_doubts(trials: pd.DataFrame, models: pd.DataFrame, origin: Origin) -> None:
-    """Look over the counted forced choices."""
+def note_suspicious_labels(trials: pd.DataFrame, models: pd.DataFrame, origin: Origin) -> None:
+    """Check the counted forced-choice trials, and leave a note on `origin` for each finding."""
     if len(trials) and (trials["response"] == "").all():
         origin.note(
             "every response is empty. Check that this is the right column, and holds values."
         )
-    for name in _KEYS:
+    for name in SCORES.values():
         if (trials[name] != "").any():
-            _note_key(trials, name, origin)
+            _check_label_column(trials, name, origin)
     _note_lone_answers(trials, origin)
-    unmatched = sorted(set(models["participant"].unique()) - set(_matched(trials, models)))
+    unmatched = sorted(set(models["participant"].unique()) - set(_matched_models(trials, models)))
     if unmatched and len(trials):
         origin.note(
             f"no answer of {', '.join(unmatched[:5])} is to the participants' stimuli in their "
@@ -28,6 +27,7 @@ def note_doubts(trials: pd.DataFrame, models: pd.DataFrame, origin: Origin) -> N
 
 
 def _note_lone_answers(trials: pd.DataFrame, origin: Origin) -> None:
+    """Note the answers that need a second one: another participant's, or the partner's."""
     answers = trials.loc[trials["target_b"] != "", ["group", "stimulus"]]
     origin.note(
         "the only answer to an image with two targets. It cannot split, so `guidance` counts the "
@@ -41,7 +41,8 @@ def _note_lone_answers(trials: pd.DataFrame, origin: Origin) -> None:
         )
 
 
-def _matched(trials: pd.DataFrame, models: pd.DataFrame) -> list[str]:
+def _matched_models(trials: pd.DataFrame, models: pd.DataFrame) -> list[str]:
+    """Return the models that answered one of the participants' stimuli, in its condition."""
     fits = models["stimulus"].isin(trials["stimulus"].unique().tolist())
     for name in ("study", "condition"):
         if "" not in (levels := trials[name].unique().tolist()):
@@ -49,27 +50,28 @@ def _matched(trials: pd.DataFrame, models: pd.DataFrame) -> list[str]:
     return list(models.loc[fits, "participant"].unique())
 
 
-def _note_key(trials: pd.DataFrame, name: str, origin: Origin) -> None:
-    cases = trials.groupby(["offer", name]).size()
+def _check_label_column(trials: pd.DataFrame, name: str, origin: Origin) -> None:
+    """Check the column `name`, which holds the label that responses are scored against."""
+    n_trials = trials.groupby(["offer", name]).size()
     origin.note(
         f"the {name} is not among the options, so nobody could choose it, though chance is still "
         "1/options.",
         sum(
             n
-            for (offer, label), n in zip(cases.index, cases, strict=True)
+            for (offer, label), n in zip(n_trials.index, n_trials, strict=True)
             if offer and label and label not in json.loads(offer)
         ),
     )
-    keys, given = (set(trials[column].unique()) - {""} for column in (name, "response"))
-    if (trials["offer"] == "").all() and given and not keys & given:
+    expected, given = (set(trials[column].unique()) - {""} for column in (name, "response"))
+    if (trials["offer"] == "").all() and given and not expected & given:
         origin.note(
-            f"no response (such as '{min(given)}') is ever a {name} (such as '{min(keys)}'). "
-            "Spell the two alike, or translate the responses with --recode."
+            f"no response (such as '{min(given)}') is ever a {name} (such as '{min(expected)}'). "
+            "Spell the two alike, or translate the responses with `Reading.recode`."
         )
-    bare = trials.loc[(trials[name] == "") & (trials["assigned_target"] == ""), "stimulus"]
-    if name == "machine_label" and len(bare):
-        note = f"no machine label (as for '{bare.min()}'), so no part in agreement."
-        origin.note(note, len(bare))
+    unlabelled = trials.loc[(trials[name] == "") & (trials["assigned_target"] == ""), "stimulus"]
+    if name == "machine_label" and len(unlabelled):
+        note = f"no machine label (as for '{unlabelled.min()}'), so no part in agreement."
+        origin.note(note, len(unlabelled))
     stated = trials.loc[trials[name] != "", ["group", "stimulus", "offer", name]].drop_duplicates()
-    if len(twice := stated.loc[stated.duplicated(["group", "stimulus", "offer"]), "stimulus"]):
-        origin.note(f"'{twice.min()}' has more than one {name}. Do two images share that id?")
+    if len(ambiguous := stated.loc[stated.duplicated(["group", "stimulus", "offer"]), "stimulus"]):
+        origin.note(f"'{ambiguous.min()}' has more than one {name}. Do two images share that id?")

@@ -1,4 +1,4 @@
-"""What each model answered to the trials that participants saw."""
+"""Match the answers of model observers to the trials that participants saw."""
 
 from dataclasses import dataclass
 
@@ -10,69 +10,78 @@ from duckrabbit.core.errors import UserError, suggest
 from duckrabbit.core.ordering import natural_key
 
 SHOWN = "shown"
+"""The value of `choice_among` where a model had to choose among the options that people saw."""
 
 
 @dataclass(frozen=True, eq=False)
 class ModelAnswers:
-    """`table` has a column a model and a row a question put to it; NaN where it gave no answer.
+    """Every model's answers to the trials of one condition.
 
-    `row` is each participant trial's row. A question is a stimulus, or where the models chose
-    among the options `shown`, a stimulus with those options.
+    Attributes:
+        table: One column a model, and one row a stimulus; NaN where a model gave no answer. If
+            `among_shown`, there is a row for each set of options that a stimulus came with.
+        row: For each trial of the participants, its row in `table`.
+        among_shown: Whether the models chose among the options shown, and not among all labels.
     """
 
     table: pd.DataFrame
     row: Codes
-    shown: bool
+    among_shown: bool
 
-    def of(self, model: str) -> "pd.Series[str]":
-        """Return one model's answer to each trial."""
+    def per_trial(self, model: str) -> "pd.Series[str]":
+        """Return one model's answer to each trial of the participants."""
         return self.table[model].iloc[self.row].reset_index(drop=True)
 
 
-def model_answers(trials: pd.DataFrame, models: pd.DataFrame, *, shown: bool) -> ModelAnswers:
+def match_model_answers(
+    trials: pd.DataFrame, models: pd.DataFrame, *, among_shown: bool
+) -> ModelAnswers:
     """Match the models' rows to the trials of one study and condition."""
-    models = _of_condition(trials, models[(models["choice_among"] == SHOWN) == shown])
-    keys = ["stimulus", "offer"] if shown else ["stimulus"]
+    models = _in_same_condition(trials, models[(models["choice_among"] == SHOWN) == among_shown])
+    keys = ["stimulus", "offer"] if among_shown else ["stimulus"]
     questions = trials[keys].drop_duplicates().sort_values(keys)
     answers = models.drop_duplicates(["participant", *keys, "response"])
-    if len(twice := answers[answers.duplicated(["participant", *keys])]):
+    if len(conflicts := answers[answers.duplicated(["participant", *keys])]):
         raise UserError(
-            f"The model '{twice['participant'].iloc[0]}' gives two answers to the stimulus "
-            f"'{twice['stimulus'].iloc[0]}'. Keep one, or give each run a name of its own."
+            f"The model '{conflicts['participant'].iloc[0]}' gives two answers to the stimulus "
+            f"'{conflicts['stimulus'].iloc[0]}'. Keep one, or give each run a name of its own."
         )
     columns = {
-        str(name): questions.merge(own[[*keys, "response"]], "left", keys)["response"]
-        for name, own in answers.groupby("participant")
+        str(name): questions.merge(rows[[*keys, "response"]], "left", keys)["response"]
+        for name, rows in answers.groupby("participant")
     }
     names = sorted((name for name in columns if columns[name].notna().any()), key=natural_key)
     table = pd.DataFrame({name: columns[name] for name in names}, range(len(questions)))
-    return ModelAnswers(table, np.asarray(trials.groupby(keys).ngroup()), shown)
+    return ModelAnswers(table, np.asarray(trials.groupby(keys).ngroup()), among_shown)
 
 
 def machine_labels(trials: pd.DataFrame, models: pd.DataFrame, machine: str) -> "pd.Series[str]":
-    """Return one model's answer to each trial: among the options shown, if the table has that."""
-    own = models[models["participant"] == machine]
-    if own.empty:
+    """Return the answer of the model named `machine` to each trial; empty where it gave none.
+
+    Its choice among the options shown is preferred to its choice among all labels.
+    """
+    rows = models[models["participant"] == machine]
+    if rows.empty:
         known = sorted(models["participant"].unique())
         cure = suggest(machine, known) if known else "It has no rows of kind 'model' at all."
         raise UserError(f"The table has no model observer named '{machine}'. {cure}")
     labels = pd.Series("", trials.index, "str")
     for _, group in trials.groupby(["study", "condition"]):
-        for shown in (False, True):
-            answers = model_answers(group, own, shown=shown)
+        for among_shown in (False, True):
+            answers = match_model_answers(group, rows, among_shown=among_shown)
             if machine in answers.table:
-                labels.update(answers.of(machine).set_axis(group.index))
+                labels.update(answers.per_trial(machine).set_axis(group.index))
     if (labels == "").all():
         raise UserError(
             f"The model '{machine}' answered none of the participants' stimuli. Its rows name "
-            f"'{own['stimulus'].iloc[0]}' and theirs '{trials['stimulus'].iloc[0]}': spell the "
+            f"'{rows['stimulus'].iloc[0]}' and theirs '{trials['stimulus'].iloc[0]}': spell the "
             "stimuli and the conditions alike."
         )
     return labels
 
 
-def _of_condition(trials: pd.DataFrame, models: pd.DataFrame) -> pd.DataFrame:
-    """A model's row serves its own study and condition; an empty one serves them all."""
+def _in_same_condition(trials: pd.DataFrame, models: pd.DataFrame) -> pd.DataFrame:
+    """Keep the models' rows of the trials' study and condition. An empty value matches any."""
     for name in ("study", "condition"):
         if level := trials[name].iloc[0]:
             models = models[models[name].isin(["", level])]

@@ -1,4 +1,4 @@
-"""From a checked table to the rows that the statistics read."""
+"""Prepare a checked trial table for the statistics: set the models apart, and add columns."""
 
 import json
 
@@ -7,7 +7,7 @@ import pandas as pd
 
 from duckrabbit.analysis.data.exclusions import Exclusions, exclusion_reasons
 from duckrabbit.analysis.data.factors import condition_names
-from duckrabbit.analysis.data.label_checks import note_doubts
+from duckrabbit.analysis.data.label_checks import note_suspicious_labels
 from duckrabbit.analysis.data.model_responses import machine_labels
 from duckrabbit.core.errors import UserError
 from duckrabbit.trials.columns import ANONYMOUS, LABELS, MODEL
@@ -15,20 +15,32 @@ from duckrabbit.trials.diagnostics import Origin
 from duckrabbit.trials.labels import is_free_label, offered_sets
 
 BEST_WORST = ("best", "worst")
+"""The two values of `question` in a best/worst task."""
+
 CHOICE, RANKING, FREE = "choice", "best and worst", "free label"
+"""The values of the added column `task`."""
+
 ADDED = ("offer", "n_options", "task", "counted", "group")
+"""The columns that `prepare` adds."""
 
 
 def prepare(
     table: pd.DataFrame, origin: Origin, machine: str | None, rules: Exclusions, same_people: bool
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Return the rows of participants and the rows of models, with the columns `ADDED`.
+    """Return the participants' rows and the models' rows. Notes are left on `origin`.
 
-    `offer` is the options in sorted order, `counted` is false for catch and practice trials, and
-    `group` names the condition. `excluded` holds a participant's reasons on all of their rows.
+    The participants' rows gain these columns, and the models' rows `offer` and `task`:
+
+        offer      The options as a JSON list in sorted order, so that equal sets compare equal.
+        n_options  How many options there were; NaN if that is not known.
+        task       `CHOICE`, `RANKING` or `FREE`.
+        counted    False for catch and practice trials, which count in no statistic.
+        group      The name under which the row's study and condition are reported.
+
+    An excluded participant keeps their rows, and `excluded` holds all their reasons on each row.
     """
-    table = _one_question_each(table.reset_index(drop=True), origin)
-    table = _compact(table.assign(offer=offered_sets(table["options"]), task=_tasks(table)))
+    table = _split_stimuli_by_question(table.reset_index(drop=True), origin)
+    table = _as_categories(table.assign(offer=offered_sets(table["options"]), task=_tasks(table)))
     trials, models = table[table["kind"] != MODEL], table[table["kind"] == MODEL]
     del table
     if trials.empty:
@@ -43,28 +55,34 @@ def prepare(
         trials = _keep_studies_apart(trials, origin)
     if machine is not None:
         trials["machine_label"] = machine_labels(trials, models, machine)
-    lengths = {text: len(json.loads(text)) if text else np.nan for text in trials["offer"].unique()}
-    trials["n_options"] = trials["offer"].cat.remove_unused_categories().map(lengths).astype(float)
+    n_options = {
+        text: len(json.loads(text)) if text else np.nan for text in trials["offer"].unique()
+    }
+    trials["n_options"] = (
+        trials["offer"].cat.remove_unused_categories().map(n_options).astype(float)
+    )
     trials["excluded"] = exclusion_reasons(trials, rules)
     trials["group"] = condition_names(trials)
-    trials, models = _compact(trials), models[~models["catch"] & ~models["practice"]]
-    note_doubts(trials[trials["counted"] & (trials["task"] == CHOICE)], models, origin)
+    trials, models = _as_categories(trials), models[~models["catch"] & ~models["practice"]]
+    note_suspicious_labels(trials[trials["counted"] & (trials["task"] == CHOICE)], models, origin)
     return trials, models
 
 
-def _compact(table: pd.DataFrame) -> pd.DataFrame:
-    """Store as categories the text that repeats and is only ever grouped by, or not read at all."""
+def _as_categories(table: pd.DataFrame) -> pd.DataFrame:
+    """Store text columns as categories to save memory, but for those compared with each other."""
     compared = ("participant", "partner", "stimulus", *LABELS)
     names = [n for n, kind in table.dtypes.items() if kind == "str" and n not in compared]
     return table.astype(dict.fromkeys(names, "category"))
 
 
 def _tasks(trials: pd.DataFrame) -> "pd.Series[str]":
+    """Say which task each row comes from."""
     task = pd.Series(CHOICE, trials.index, "str").mask(is_free_label(trials), FREE)
     return task.mask(trials["question"].isin(BEST_WORST), RANKING)
 
 
 def _keep_studies_apart(trials: pd.DataFrame, origin: Origin) -> pd.DataFrame:
+    """If an id occurs in several studies, rename every participant STUDY/ID, with a note."""
     people = trials[["kind", "participant", "study"]].drop_duplicates()
     shared = people[
         people.duplicated(["kind", "participant"]) & (people["participant"] != ANONYMOUS)
@@ -73,7 +91,7 @@ def _keep_studies_apart(trials: pd.DataFrame, origin: Origin) -> pd.DataFrame:
         return trials
     origin.note(
         f"ids such as '{shared['participant'].min()}' stand in several studies. They are taken as "
-        "different people, named STUDY/ID; --same-participants takes them as the same."
+        "different people, named STUDY/ID; `same_participants=True` takes them as the same."
     )
     renamed = {
         name: trials[name].where(
@@ -84,22 +102,24 @@ def _keep_studies_apart(trials: pd.DataFrame, origin: Origin) -> pd.DataFrame:
     return trials.assign(**renamed)
 
 
-def _one_question_each(table: pd.DataFrame, origin: Origin) -> pd.DataFrame:
-    """Where several things were asked of one image, make each a stimulus of its own.
+def _split_stimuli_by_question(table: pd.DataFrame, origin: Origin) -> pd.DataFrame:
+    """Where several questions were asked about one image, make each a stimulus of its own.
 
     Otherwise an answer to one question would count as a disagreement with an answer to another.
     """
     if (table["prompt"] == "").all() and (table["question"] == "").all():
         return table
     question = table["question"].mask(table["question"].isin(BEST_WORST), "")
-    # free_1 and free_2 are two tries at one question.
+    # free_1 and free_2 are two answers to the same question.
     question = question.mask(
         is_free_label(table), question.str.replace(r"[\W_]*\d+$", "", regex=True)
     )
     asked = (table["prompt"] + " " + question).str.strip()
     counted = (table["kind"] != MODEL) & ~table["catch"] & ~table["practice"]
-    kinds = pd.DataFrame({"stimulus": table["stimulus"], "asked": asked})[counted].drop_duplicates()
-    several = kinds[kinds.duplicated("stimulus", keep=False)]
+    questions = pd.DataFrame({"stimulus": table["stimulus"], "asked": asked})[
+        counted
+    ].drop_duplicates()
+    several = questions[questions.duplicated("stimulus", keep=False)]
     if several.empty:
         return table
     origin.note(
@@ -107,11 +127,12 @@ def _one_question_each(table: pd.DataFrame, origin: Origin) -> pd.DataFrame:
         "Each counts as a stimulus of its own."
     )
     split = table["stimulus"].isin(several["stimulus"].tolist())
-    serves_all = split & (table["kind"] == MODEL) & (asked == "")
+    # A model's row that names no question is its answer to each of them.
+    answers_every_question = split & (table["kind"] == MODEL) & (asked == "")
     rows = pd.concat(
         [
-            table.assign(asked=asked)[split & ~serves_all],
-            table[serves_all].merge(several, on="stimulus"),
+            table.assign(asked=asked)[split & ~answers_every_question],
+            table[answers_every_question].merge(several, on="stimulus"),
         ]
     )
     rows["stimulus"] += " [" + rows.pop("asked") + "]"

@@ -1,4 +1,7 @@
-"""95% confidence intervals over one kind of unit. For two kinds at once, see `jackknife`."""
+"""95% confidence intervals over one kind of unit, such as stimuli or participants.
+
+For an interval over participants and stimuli together, see `jackknife`.
+"""
 
 import math
 from typing import Any
@@ -10,10 +13,14 @@ from scipy import special
 Floats = NDArray[np.float64]
 ALPHA = 0.05
 UPPER = 1 - ALPHA / 2
+"""The quantile at the upper end of a two-sided interval: 0.975."""
 
 
-def exact_ends(successes: ArrayLike, count: ArrayLike) -> tuple[Floats, Floats]:
-    """The Clopper–Pearson interval of each share. A success may count as a fraction."""
+def exact_bounds(successes: ArrayLike, count: ArrayLike) -> tuple[Floats, Floats]:
+    """Return the lower and the upper Clopper–Pearson bound of each share, successes / count.
+
+    The successes need not be whole numbers, so that a tie can count as a fraction.
+    """
     hits = np.asarray(successes, float)
     misses = np.asarray(count, float) - hits
     low = np.where(hits > 0, special.betaincinv(hits, misses + 1, 1 - UPPER), 0)
@@ -21,22 +28,28 @@ def exact_ends(successes: ArrayLike, count: ArrayLike) -> tuple[Floats, Floats]:
 
 
 def exact_interval(successes: float, count: int) -> list[float]:
-    """The Clopper–Pearson interval of one share."""
-    return [float(end) for end in exact_ends(successes, count)]
+    """Return the Clopper–Pearson interval of one share, as `[low, high]`."""
+    return [float(bound) for bound in exact_bounds(successes, count)]
 
 
 def mean_interval(values: ArrayLike, low: float, high: float) -> list[float] | None:
-    """Student's interval of a mean, cut to the possible range; None for a single value."""
+    """Return Student's interval of a mean, or None for fewer than two values.
+
+    It is clipped to `low` and `high`, the smallest and the largest value that are possible.
+    """
     values = np.asarray(values, float)
     if len(values) < 2:
         return None
-    half = special.stdtrit(len(values) - 1, UPPER) * values.std(ddof=1) / math.sqrt(len(values))
-    return [float(end) for end in np.clip(values.mean() + np.array([-half, half]), low, high)]
+    margin = special.stdtrit(len(values) - 1, UPPER) * values.std(ddof=1) / math.sqrt(len(values))
+    return [float(end) for end in np.clip(values.mean() + np.array([-margin, margin]), low, high)]
 
 
-def wilson_ends(share: Any, size: Any, quantile: Any) -> tuple[Floats, Floats]:
-    """The shares from which `share` lies one `quantile` away, in a sample of this `size`."""
-    pull = quantile**2 / size
-    half = np.sqrt(pull * np.maximum(0.0, share * (1 - share)) + pull**2 / 4)
-    low, high = ((share + pull / 2 + sign * half) / (1 + pull) for sign in (-1, 1))
+def wilson_bounds(share: Any, n: Any, quantile: Any) -> tuple[Floats, Floats]:
+    """Return the lower and the upper Wilson bound of each share, in a sample of size `n`.
+
+    They are the two true shares from which the observed one lies `quantile` standard errors away.
+    """
+    shrinkage = quantile**2 / n
+    margin = np.sqrt(shrinkage * np.maximum(0.0, share * (1 - share)) + shrinkage**2 / 4)
+    low, high = ((share + shrinkage / 2 + sign * margin) / (1 + shrinkage) for sign in (-1, 1))
     return np.clip(low, 0, share), np.clip(high, share, 1)

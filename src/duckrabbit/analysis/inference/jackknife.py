@@ -1,8 +1,12 @@
-"""Intervals that speak of new participants *and* new stimuli: the two-way jackknife.
+"""The two-way jackknife: intervals that generalise to new participants *and* new stimuli.
 
-Leave out each participant in turn, then each stimulus, then each pairing of the two. The first
-two variances both hold the trial-to-trial noise, so the third takes one share of it away again
-(Cameron, Gelbach & Miller 2011).
+The estimate is recomputed without each participant in turn, without each stimulus, and without each
+cell (the trials of one participant on one stimulus). That gives three variances. The first two both
+contain the trial-to-trial noise, so the third is subtracted from their sum, and the noise counts
+once (Cameron, Gelbach & Miller 2011).
+
+Nothing is recomputed in a loop. Each estimate here is a ratio of two sums, so it is enough to know
+how much each participant, stimulus and cell adds to those sums.
 """
 
 from collections.abc import Sequence
@@ -14,15 +18,21 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy import special
 
-from duckrabbit.analysis.inference.intervals import UPPER, Floats, wilson_ends
+from duckrabbit.analysis.inference.intervals import UPPER, Floats, wilson_bounds
 
 Codes = NDArray[np.intp]
-_NOTHING = 1e-20
+"""Whole numbers from 0 that stand for ids or labels, usually one for each trial."""
+
+# A variance below this is rounding error.
+_TINY = 1e-20
 
 
 @dataclass(frozen=True, eq=False)
 class Units:
-    """For each trial, the number of its `person`, of its `stimulus` and of that pairing, `cell`."""
+    """The sampling units of each trial: the numbers of its `person`, `stimulus` and `cell`.
+
+    A cell is one person with one stimulus. It holds several trials if the stimulus was repeated.
+    """
 
     person: Codes
     stimulus: Codes
@@ -30,33 +40,37 @@ class Units:
 
     @classmethod
     def of(cls, people: Any, stimuli: Any) -> "Units":
+        """Number the units, given each trial's participant and stimulus by any kind of id."""
         person, stimulus = pd.factorize(people)[0], pd.factorize(stimuli)[0]
         return cls(person, stimulus, pd.factorize(person * (stimulus.max() + 1) + stimulus)[0])
 
     def sums(self, values: ArrayLike) -> list[Floats]:
-        """Sum a value of each trial by person, by stimulus and by cell."""
+        """Sum a value of each trial three ways: by person, by stimulus and by cell."""
         weights = np.asarray(values, float)
-        return [total(codes, weights) for codes in (self.person, self.stimulus, self.cell)]
+        return [sum_by(codes, weights) for codes in (self.person, self.stimulus, self.cell)]
 
-    def of_cells(self, codes: Codes) -> Codes:
-        """Given `person` or `stimulus`, return that of each cell."""
-        owners = np.empty(self.cell.max() + 1, np.intp)
-        owners[self.cell] = codes
-        return owners
+    def per_cell(self, codes: Codes) -> Codes:
+        """Given `person` or `stimulus`, which have an entry a trial, return an entry a cell."""
+        of_cell = np.empty(self.cell.max() + 1, np.intp)
+        of_cell[self.cell] = codes
+        return of_cell
 
 
 @dataclass(frozen=True, eq=False)
 class Estimate:
-    """A `value`, and its `shifts` when a person, a stimulus or a cell is left out.
+    """An estimate, with all that its interval is computed from.
 
-    A shift is NaN for a unit that has no part in the estimate.
+    Attributes:
+        value: The estimate from all trials.
+        shifts: Three arrays, for people, stimuli and cells: how much the value changes when each
+            one is left out. NaN for a unit that has no part in the estimate.
     """
 
     value: float
     shifts: Sequence[Floats]
 
     def __sub__(self, other: "Estimate") -> "Estimate":
-        """The difference of two estimates on the same `Units`, paired wherever they share one."""
+        """Subtract an estimate on the same `Units`. The difference is paired on shared units."""
         shifts = [
             np.where(np.isnan(a) & np.isnan(b), np.nan, np.nan_to_num(a) - np.nan_to_num(b))
             for a, b in zip(self.shifts, other.shifts, strict=True)
@@ -64,100 +78,130 @@ class Estimate:
         return Estimate(self.value - other.value, shifts)
 
     def as_share(self) -> dict[str, Any]:
-        """Return the `mean` and `ci` of a value between 0 and 1."""
-        ends = share_ends(self.value, *self._spread())
-        return {"mean": self.value, "ci": [float(end) for end in ends]}
+        """Return the `mean` and its `ci`, a Wilson interval, for a value between 0 and 1."""
+        bounds = share_bounds(self.value, *self._variance())
+        return {"mean": self.value, "ci": [float(bound) for bound in bounds]}
 
     def as_number(self, limit: float = 1) -> dict[str, Any]:
-        """Return the `mean` and `ci` of a value within ±`limit`; no `ci` if nothing varied."""
-        variance, df, _ = self._spread()
-        half = special.stdtrit(df, UPPER) * np.sqrt(variance)
-        ends = np.clip([self.value - half, self.value + half], -limit, limit)
-        return {"mean": self.value, "ci": ends.tolist() if variance > _NOTHING else None}
+        """Return the `mean` and its `ci`, a t interval clipped to ±`limit`.
 
-    def _spread(self) -> tuple[Floats, Floats, Floats]:
+        The interval is None if nothing varied.
+        """
+        variance, df, _ = self._variance()
+        margin = special.stdtrit(df, UPPER) * np.sqrt(variance)
+        bounds = np.clip([self.value - margin, self.value + margin], -limit, limit)
+        return {"mean": self.value, "ci": bounds.tolist() if variance > _TINY else None}
+
+    def _variance(self) -> tuple[Floats, Floats, Floats]:
         shifts = [each[~np.isnan(each)] for each in self.shifts]
         squares = [each.var() * len(each) if len(each) else 0.0 for each in shifts]
-        return crossed_spread(squares, [len(each) for each in shifts])
+        return two_way_variance(squares, [len(each) for each in shifts])
 
 
-def crossed_spread(squares: Sequence[Any], counts: Sequence[Any]) -> tuple[Floats, Floats, Floats]:
-    """Return a variance, its degrees of freedom, and the number of the scarcer units.
+def two_way_variance(
+    squares: Sequence[Any], counts: Sequence[Any]
+) -> tuple[Floats, Floats, Floats]:
+    """Combine the three jackknives into the variance of an estimate.
 
-    `squares` and `counts` are the sum of squares and the number of the shifts for people, stimuli
-    and cells. The degrees of freedom are Satterthwaite's. A single person or stimulus has no
-    variance to estimate, and the result says nothing about others.
+    A single person or a single stimulus has no variance to estimate. The result then says nothing
+    about other people, or about other stimuli.
+
+    Args:
+        squares: For people, stimuli and cells, the sum of squares of the shifts about their mean.
+        counts: How many people, stimuli and cells there are. Entries of both may be arrays.
+
+    Returns:
+        The variance; Satterthwaite's degrees of freedom; and the number of independent units,
+        which is that of the people or of the stimuli, whichever are fewer (but more than one).
     """
     dfs = [np.maximum(count - 1, 1) for count in counts]
     people, stimuli, cells = (
         square * (count - 1) / np.maximum(count, 1)
         for square, count in zip(squares, counts, strict=True)
     )
+    # By chance, the subtraction can leave less than one source of variance gives alone.
     variance = np.maximum(people + stimuli - cells, np.maximum(people, stimuli))
-    df = variance**2 / np.maximum(people**2 / dfs[0] + stimuli**2 / dfs[1], _NOTHING**2)
+    df = variance**2 / np.maximum(people**2 / dfs[0] + stimuli**2 / dfs[1], _TINY**2)
     fewer, more = np.minimum(counts[0], counts[1]), np.maximum(counts[0], counts[1])
-    units = np.maximum(np.where(fewer > 1, fewer, more), 1)
-    return variance, np.maximum(df, np.maximum(units - 1, 1)), units
+    n_units = np.maximum(np.where(fewer > 1, fewer, more), 1)
+    return variance, np.maximum(df, np.maximum(n_units - 1, 1)), n_units
 
 
-def share_ends(share: Any, variance: Floats, df: Floats, units: Floats) -> tuple[Floats, Floats]:
-    """A Wilson interval at the effective sample size (Korn & Graubard 1998).
+def share_bounds(
+    share: Any, variance: Floats, df: Floats, n_units: Floats
+) -> tuple[Floats, Floats]:
+    """Return the Wilson interval at the effective sample size (Korn & Graubard 1998).
 
-    It stays inside [0, 1], and is lopsided near the ends. Where nothing varied, only the number
-    of independent `units` bounds the share.
+    It stays inside [0, 1], and is asymmetric near the ends. If nothing varied, the sample size is
+    taken to be the number of independent units.
     """
-    varied = (variance > _NOTHING) & (share > 0) & (share < 1)
-    size = np.where(varied, share * (1 - share) / np.maximum(variance, _NOTHING), units)
-    return wilson_ends(share, size, special.stdtrit(np.where(varied, df, np.inf), UPPER))
+    varied = (variance > _TINY) & (share > 0) & (share < 1)
+    effective_n = np.where(varied, share * (1 - share) / np.maximum(variance, _TINY), n_units)
+    return wilson_bounds(share, effective_n, special.stdtrit(np.where(varied, df, np.inf), UPPER))
 
 
-def total(codes: Codes, values: ArrayLike) -> Floats:
-    """Sum the values of each code."""
+def sum_by(codes: Codes, values: ArrayLike) -> Floats:
+    """Return the sum of the values that have code 0, code 1, and so on."""
     return np.bincount(codes, np.asarray(values, float)).astype(float)
 
 
 def pooled(units: Units, hits: ArrayLike, tries: ArrayLike, *, paired: bool = False) -> Estimate:
-    """Estimate Σ hits / Σ tries over trials.
+    """Estimate Σ hits / Σ tries over all trials, so that every trial weighs the same.
 
-    In a `paired` statistic each trial counts its pairs with other people's trials. A person who
-    leaves then takes as much from the others' sums as from their own.
+    Args:
+        units: Each trial's person and stimulus.
+        hits: Each trial's part of the numerator: 1 or 0 for a simple rate. 0 where `tries` is 0.
+        tries: Each trial's part of the denominator. 0 leaves the trial out.
+        paired: Each trial counts the pairs that it forms with other people's trials. Every pair
+            is then counted from both sides, so leaving out a person removes twice their own sums.
     """
-    tops, bottoms = units.sums(hits), units.sums(tries)
-    reach = (2, 1, 2) if paired else (1, 1, 1)
-    lost = [
-        (k * top, k * bottom, bottom > 0)
-        for k, top, bottom in zip(reach, tops, bottoms, strict=True)
+    hit_sums, try_sums = units.sums(hits), units.sums(tries)
+    factors = (2, 1, 2) if paired else (1, 1, 1)
+    removed = [
+        (factor * hit_sum, factor * try_sum, try_sum > 0)
+        for factor, hit_sum, try_sum in zip(factors, hit_sums, try_sums, strict=True)
     ]
-    return _ratio(tops[0].sum(), bottoms[0].sum(), lost)
+    return _ratio(hit_sums[0].sum(), try_sums[0].sum(), removed)
 
 
 def mean_of_rates(units: Units, hits: ArrayLike, tries: ArrayLike) -> Estimate:
-    """Estimate the mean over people of their own Σ hits / Σ tries."""
-    (top, _, cell_top), (bottom, seen, cell_bottom) = units.sums(hits), units.sums(tries)
-    rates = _divide(top, bottom)
-    person, stimulus = units.of_cells(units.person), units.of_cells(units.stimulus)
-    left = bottom[person] - cell_bottom
+    """Estimate the mean over people of their own Σ hits / Σ tries: every person weighs the same.
+
+    The arguments are those of `pooled`.
+    """
+    person_hits, _, cell_hits = units.sums(hits)
+    person_tries, stimulus_tries, cell_tries = units.sums(tries)
+    rates = _divide(person_hits, person_tries)
+    # For each cell: how far its person's rate falls without it.
+    person, stimulus = units.per_cell(units.person), units.per_cell(units.stimulus)
+    tries_left = person_tries[person] - cell_tries
+    rate_drop = rates[person] - _divide(person_hits[person] - cell_hits, tries_left)
     # A person whose only stimulus is left out is left out too.
-    drop, gone = (
-        rates[person] - _divide(top[person] - cell_top, left),
-        (left == 0) & (cell_bottom > 0),
-    )
-    lost = [
-        (rates, (bottom > 0).astype(float), bottom > 0),
-        (total(stimulus, drop), total(stimulus, gone), seen > 0),
-        (drop, gone.astype(float), cell_bottom > 0),
+    person_gone = (tries_left == 0) & (cell_tries > 0)
+    removed = [
+        (rates, (person_tries > 0).astype(float), person_tries > 0),
+        (sum_by(stimulus, rate_drop), sum_by(stimulus, person_gone), stimulus_tries > 0),
+        (rate_drop, person_gone.astype(float), cell_tries > 0),
     ]
-    return _ratio(rates.sum(), int(np.count_nonzero(bottom)), lost)
+    return _ratio(rates.sum(), int(np.count_nonzero(person_tries)), removed)
 
 
-def _ratio(top: float, bottom: float, lost: Sequence[tuple[Floats, Floats, Any]]) -> Estimate:
-    value = float(top / bottom)
+def _ratio(
+    numerator: float, denominator: float, removed: Sequence[tuple[Floats, Floats, Any]]
+) -> Estimate:
+    """Return the estimate of a ratio.
+
+    `removed` has an entry for people, stimuli and cells: what leaving out each unit takes from the
+    numerator, what it takes from the denominator, and whether the unit has any part in the ratio.
+    """
+    value = float(numerator / denominator)
     shifts = [
-        np.where(involved, _divide(value * tries - hits, bottom - tries), np.nan)
-        for hits, tries, involved in lost
+        np.where(involved, _divide(value * tries - hits, denominator - tries), np.nan)
+        for hits, tries, involved in removed
     ]
     return Estimate(value, shifts)
 
 
-def _divide(top: Floats, bottom: Floats) -> Floats:
-    return np.divide(top, bottom, out=np.zeros(len(top)), where=bottom > 1e-9)
+def _divide(numerator: Floats, denominator: Floats) -> Floats:
+    """Divide, with 0 where the denominator is 0."""
+    return np.divide(numerator, denominator, out=np.zeros(len(numerator)), where=denominator > 1e-9)

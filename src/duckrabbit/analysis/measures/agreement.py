@@ -1,79 +1,87 @@
-"""Mean agreement: how often participants choose the machine's label. Likewise the true label."""
+"""Mean agreement: how often participants choose the machine's label."""
 
-import numpy as np
-from scipy import stats
+from collections.abc import Iterator
 
-from duckrabbit.analysis.data.condition_data import Block, ConditionData, Marks
-from duckrabbit.analysis.inference.intervals import Floats, exact_interval, mean_interval
-from duckrabbit.analysis.inference.jackknife import mean_of_rates, total
-from duckrabbit.analysis.inference.ttests import one_sample
+from markupsafe import Markup
 
-
-def mean_agreement(condition: ConditionData) -> Block:
-    """The mean over participants of the share of their trials that match the machine.
-
-    `ci` covers participants and stimuli together. The t-test against chance, Cohen's d and the
-    `pooled` binomial test treat the stimuli as fixed, as the papers do.
-    """
-    return _mean_rate(condition, *condition.scored("machine_label"))
+from duckrabbit.analysis.base.built_in import Context
+from duckrabbit.analysis.base.number_format import counted, interval
+from duckrabbit.analysis.base.phrases import html, share_with_baseline
+from duckrabbit.analysis.base.score import Score
+from duckrabbit.analysis.data.condition_data import Block
+from duckrabbit.analysis.inference.intervals import ALPHA
 
 
-def accuracy(condition: ConditionData) -> Block:
-    """As mean agreement, for the true label, with each model's accuracy on the same trials."""
-    hits, scored = condition.scored("true_label")
-    models = {}
-    for name in condition.answers.table.columns:
-        answers = condition.answers.of(name)
-        tries = scored & answers.notna().to_numpy()
-        if tries.any():
-            right = (answers == condition.trials["true_label"]).to_numpy() & tries
-            models[name] = over_stimuli(condition, right, tries)
-    return _mean_rate(condition, hits, scored) | {"models": models}
+class Agreement(Score):
+    """The mean over participants of the share of their responses that equal `machine_label`."""
 
+    name = "agreement"
+    title = "Mean agreement with the machine"
+    description = "agreement with the machine"
+    exclusions_header = "Mean agreement"
+    methods = (
+        "Agreement is the share of a participant’s trials on which they chose the machine’s label, "
+        "averaged over participants; chance is the mean of one over the number of options. "
+        "One-sample t-tests against chance treat the stimuli as fixed."
+    )
 
-def over_stimuli(condition: ConditionData, hits: Marks, tries: Marks) -> Block:
-    """A model's rate, in which each stimulus counts once however many people saw it."""
-    stimulus = condition.units.stimulus
-    seen = total(stimulus, tries)
-    share = total(stimulus, hits)[seen > 0] / seen[seen > 0]
-    return {
-        "mean": float(share.mean()),
-        "ci": exact_interval(share.sum(), len(share)),
-        "n_stimuli": len(share),
-    }
+    def finding(self, result: Block, context: Context) -> Iterator[Markup]:
+        # In a pair study, what the partners did is the finding.
+        if "pairs" in context.block:
+            return
+        (low, high), chance = result["ci"], result["chance"]
+        they = "They"
+        if result["n_trials"] < context.block["n_trials"]:
+            they = f"On the {counted(result['n_trials'], 'trial')} with a machine label, they"
+        yield html(
+            "{} chose {} {}.",
+            they,
+            f"the label of {context.machine}" if context.machine else "the machine's label",
+            share_with_baseline(result["mean"], result["ci"], "chance", chance),
+        )
+        if "guidance" in context.block:
+            yield html("An even split between an image's two targets would score 50%.")
+        if chance is not None and low <= chance <= high:
+            # The t-test takes the images as fixed, and the interval does not.
+            if result["p"] is not None and result["p"] < ALPHA:
+                yield html(
+                    "That differs from chance on these images, but need not on others like them."
+                )
+            else:
+                yield html("That cannot be told from chance.")
 
+    def footnotes(self, result: Block, context: Context) -> Iterator[str]:
+        if ci := result["ci_participants_only"]:
+            yield (
+                f"Over {context.observer}s alone, the interval of mean agreement would be "
+                f"{interval(ci)}."
+            )
+        if len(result["ci_over"]) < 2:
+            single = "stimulus" if "participant" in result["ci_over"] else "participant"
+            yield f"There is only one {single}, so no interval says anything about others."
+        if n_unlabelled := context.block["n_trials"] - result["n_trials"]:
+            trials_have = counted(n_unlabelled, "trial has", "trials have")
+            yield f"{trials_have} no machine label, and cannot count toward agreement."
+        if "guidance" in context.block:
+            yield (
+                "Where the machine's label is one of an image's two targets, an even split between "
+                "them scores 50%."
+            )
 
-def chance(condition: ConditionData, scored: Marks) -> float | None:
-    """What guessing scores: 1/options, averaged as agreement is, first within each participant."""
-    if np.isnan(condition.guess[scored]).any():
-        return None
-    return float(rates(condition, np.where(scored, condition.guess, 0), scored).mean())
-
-
-def rates(condition: ConditionData, hits: Floats | Marks, scored: Marks) -> Floats:
-    """Return the rate of each participant who has a scored trial."""
-    tries = total(condition.units.person, scored)
-    shares: Floats = total(condition.units.person, hits)[tries > 0] / tries[tries > 0]
-    return shares
-
-
-def _mean_rate(condition: ConditionData, hits: Marks, scored: Marks) -> Block:
-    units, level = condition.units, chance(condition, scored)
-    own = np.empty(0) if condition.anonymous else rates(condition, hits, scored)
-    count, tries = int(hits.sum()), int(scored.sum())
-    guess = float(condition.guess[scored].mean())
-    varied = {"participant": units.person[scored], "stimulus": units.stimulus[scored]}
-    return {
-        **mean_of_rates(units, hits, scored).as_share(),
-        "sd": float(own.std(ddof=1)) if len(own) > 1 else None,
-        "ci_over": [name for name, codes in varied.items() if np.ptp(codes)],
-        "ci_participants_only": mean_interval(own, 0, 1),
-        "chance": level,
-        "n_trials": tries,
-        **one_sample(own if level is not None else own[:0], level or 0),
-        "pooled": {
-            "mean": count / tries,
-            "ci": exact_interval(count, tries),
-            "p": None if level is None else float(stats.binomtest(count, tries, guess).pvalue),
-        },
-    }
+    def advice(self, context: Context) -> str:
+        block = context.block
+        # Only forced choices have an entropy. Studies with targets have another main result.
+        if "entropy" not in block or block.keys() & {"guidance", "pairs"}:
+            return ""
+        cures = []
+        if not block.keys() & {"agreement", "accuracy"}:
+            cures.append(
+                "For agreement with a machine, give "
+                '`Reading(columns={"machine_label": "NAME"})` or `machine=`.'
+            )
+        if block["chance"] is None:
+            cures.append(
+                "For the chance level, list the labels on offer with "
+                '`Reading(options=["A", "B", "..."])`'
+            )
+        return " ".join(cures)

@@ -1,62 +1,95 @@
 """Where the machine's label ranks among the labels that participants chose for each stimulus."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import pandas as pd
+from markupsafe import Markup
 
+from duckrabbit.analysis.base.built_in import BuiltInStatistic, Context, Row
+from duckrabbit.analysis.base.number_format import number, percent
+from duckrabbit.analysis.base.phrases import ci_clause, html
 from duckrabbit.analysis.data.condition_data import Block, ConditionData, MissingData, look_up
 from duckrabbit.analysis.inference.intervals import exact_interval, mean_interval
 
-TOPS = (1, 5)
+_TOPS = (1, 5)
 
 
-def machine_ranks(condition: ConditionData) -> pd.DataFrame:
-    """Return a row for each stimulus that has one machine label and some answer.
-
-    `ahead` labels were chosen more often than the machine's, and `level` as often, itself included.
-    `rank` is the middle of the places that those share. Labels that nobody chose tie for last.
-    """
-    _, scored = condition.scored("machine_label")
-    stimulus, size = condition.units.stimulus, len(condition.stimuli)
-    labels = pd.Series(condition.codes(condition.trials["machine_label"])[scored])
-    ends = labels.groupby(stimulus[scored]).agg(["min", "max"]).reindex(range(size), fill_value=-1)
-    machine = np.where(ends["min"] == ends["max"], ends["min"], -1)
-    own = look_up(condition.counts, np.arange(size), machine)
-    counts, guessed = condition.counts.tocoo(), condition.guessed_counts
-    chosen = np.bincount(counts.row, minlength=size)
-    if guessed is None:
-        offered = np.full(size, len(condition.labels))
-    else:
-        # A label that was never on offer still ranks, with those that nobody chose.
-        offered = np.diff(guessed.indptr) + (look_up(guessed, np.arange(size), machine) == 0)
-    ahead = np.bincount(counts.row, counts.data > own[counts.row], size)
-    level = np.where(
-        own > 0, np.bincount(counts.row, counts.data == own[counts.row], size), offered - chosen
-    )
-    table = pd.DataFrame({"ahead": ahead, "level": level, "n_labels": offered}, condition.stimuli)
-    return table.assign(rank=ahead + (level + 1) / 2)[(machine >= 0) & (chosen > 0)]
-
-
-def rank_summary(condition: ConditionData) -> Block:
+class LabelRank(BuiltInStatistic):
     """The mean rank, and the shares of stimuli whose machine label is in the top 1 and top 5.
 
-    A tie counts by the chance of winning it. Where foils change from trial to trial, the machine's
-    label is offered more often than the others, and there is no simple level for guessing.
+    A tie counts by the probability of winning it. If the foils change from trial to trial, the
+    machine's label is offered more often than the others, and no baseline for guessing is given.
     """
-    table = machine_ranks(condition)
-    if table.empty:
-        raise MissingData("one machine_label for each stimulus")
-    known = condition.fixed_options
-    block: Block = {
-        "n_stimuli": len(table),
-        "mean": float(table["rank"].mean()),
-        "ci": mean_interval(table["rank"], 1, table["n_labels"].max()),
-        "guessing": float((table["n_labels"].mean() + 1) / 2) if known else None,
-    }
-    for top in TOPS:
-        credit = ((top - table["ahead"]) / table["level"]).clip(0, 1)
-        block[f"top_{top}"] = {
-            "mean": float(credit.mean()),
-            "ci": exact_interval(credit.sum(), len(credit)),
-            "guessing": float((top / table["n_labels"]).clip(upper=1).mean()) if known else None,
+
+    name = "machine_label_rank"
+
+    def compute(self, condition: ConditionData) -> Block:
+        table = _ranks(condition)
+        if table.empty:
+            raise MissingData("one machine_label for each stimulus")
+        has_baseline, n_labels = condition.fixed_options, table["n_labels"]
+        result: Block = {
+            "n_stimuli": len(table),
+            "mean": float(table["rank"].mean()),
+            "ci": mean_interval(table["rank"], 1, n_labels.max()),
+            "guessing": float((n_labels.mean() + 1) / 2) if has_baseline else None,
         }
-    return block
+        for top in _TOPS:
+            credit = ((top - table["n_ahead"]) / table["n_tied"]).clip(0, 1)
+            result[f"top_{top}"] = {
+                "mean": float(credit.mean()),
+                "ci": exact_interval(credit.sum(), len(credit)),
+                "guessing": float((top / n_labels).clip(upper=1).mean()) if has_baseline else None,
+            }
+        return result
+
+    def stimulus_columns(self, condition: ConditionData) -> pd.DataFrame:
+        return _ranks(condition)["rank"].to_frame(self.name)
+
+    def estimates(self, result: Block, context: Context) -> Iterator[Row]:
+        yield Row.of_mean("Rank of the machine's label among the choices", result, "number")
+        for top in _TOPS:
+            measure = f"Stimuli whose machine label is in the top {top}"
+            yield Row.of_mean(measure, result[f"top_{top}"])
+
+    def apa_sentences(self, result: Block, context: Context) -> Iterator[Markup]:
+        yield html(
+            "The machine’s label had a mean rank of {} among the choices{}, and was the commonest "
+            "choice for {} of the stimuli{}.",
+            number(result["mean"]),
+            ci_clause(result["ci"], "number"),
+            percent(result["top_1"]["mean"]),
+            ci_clause(result["top_1"]["ci"]),
+        )
+
+
+def _ranks(condition: ConditionData) -> pd.DataFrame:
+    """Return a row for each stimulus that has exactly one machine label and at least one answer.
+
+    `n_ahead` labels were chosen more often than the machine's, and `n_tied` as often, itself
+    included. `rank` is the middle of the places that the tied labels share. Labels that nobody
+    chose tie for the last place.
+    """
+    _, scored = condition.score("machine_label")
+    n_stimuli = len(condition.stimuli)
+    each_stimulus = np.arange(n_stimuli)
+    labels = pd.Series(condition.label_codes(condition.trials["machine_label"])[scored])
+    extremes = labels.groupby(condition.units.stimulus[scored]).agg(["min", "max"])
+    extremes = extremes.reindex(range(n_stimuli), fill_value=-1)
+    machine = np.where(extremes["min"] == extremes["max"], extremes["min"], -1)
+
+    votes = look_up(condition.counts, each_stimulus, machine)
+    counts, guessing = condition.counts.tocoo(), condition.guessing_counts
+    n_chosen = np.bincount(counts.row, minlength=n_stimuli)
+    if guessing is None:
+        n_labels = np.full(n_stimuli, len(condition.labels))
+    else:
+        # A machine label that was never offered still ranks, with those that nobody chose.
+        n_labels = np.diff(guessing.indptr) + (look_up(guessing, each_stimulus, machine) == 0)
+    n_ahead = np.bincount(counts.row, counts.data > votes[counts.row], n_stimuli)
+    n_equal = np.bincount(counts.row, counts.data == votes[counts.row], n_stimuli)
+    n_tied = np.where(votes > 0, n_equal, n_labels - n_chosen)
+    columns = {"n_ahead": n_ahead, "n_tied": n_tied, "n_labels": n_labels}
+    table = pd.DataFrame(columns, condition.stimuli).assign(rank=n_ahead + (n_tied + 1) / 2)
+    return table[(machine >= 0) & (n_chosen > 0)]

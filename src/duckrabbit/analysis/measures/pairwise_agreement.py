@@ -1,156 +1,219 @@
-"""Pairwise agreement (Dujmović et al. 2020): agreeing pairs, of all pairs on the same stimulus."""
+"""Pairwise agreement (Dujmović et al. 2020): how often two observers give a stimulus one label."""
 
+from collections.abc import Iterator
 from itertools import combinations
 
 import numpy as np
 import pandas as pd
+from markupsafe import Markup
 from scipy import sparse
 
-from duckrabbit.analysis.data.condition_data import (
-    Block,
-    ConditionData,
-    Marks,
-    MissingData,
-    look_up,
-)
+from duckrabbit.analysis.base.built_in import BuiltInStatistic, Chart, Context, Row, rows_by_key
+from duckrabbit.analysis.base.number_format import percent
+from duckrabbit.analysis.base.phrases import ci_clause, html, share_with_baseline
+from duckrabbit.analysis.data.condition_data import Block, ConditionData, Mask, MissingData, look_up
 from duckrabbit.analysis.data.model_responses import ModelAnswers
 from duckrabbit.analysis.inference.intervals import Floats
-from duckrabbit.analysis.inference.jackknife import Codes, Estimate, Units, pooled, total
+from duckrabbit.analysis.inference.jackknife import Codes, Estimate, Units, pooled, sum_by
 from duckrabbit.core.ordering import natural_key
 from duckrabbit.trials.columns import MODEL
 
-MOST_PEOPLE_IN_MATRIX = 100
+_MOST_PEOPLE_IN_MATRIX = 100
 
 
-def pairwise_agreement(condition: ConditionData) -> Block:
-    """Human–human, human–model and model–model. A missed trial agrees with nobody."""
-    block = _block(condition, condition.answers)
-    if not condition.answers.shown and not condition.shown_answers.table.empty:
-        block["among_shown"] = _block(condition, condition.shown_answers)
-    return block
+class PairwiseAgreement(BuiltInStatistic):
+    """Agreeing pairs, out of all pairs of different observers of the same stimulus.
+
+    It is given for two people, a person and a model, and two models. A missed trial agrees with
+    nobody. If the table also has the models' choices among the options shown, the results for
+    those are under `among_shown`.
+    """
+
+    name = "pairwise"
+    table_name = "observer_pairs"
+    table_without_result = True
+    finding_is_fallback = True
+    methods = (
+        "Pairwise agreement is the share of all pairs of observers of one stimulus who gave it the "
+        "same label."
+    )
+
+    def compute(self, condition: ConditionData) -> Block:
+        result = _pairwise(condition, condition.model_answers)
+        among_shown = condition.model_answers_among_shown
+        if not condition.model_answers.among_shown and not among_shown.table.empty:
+            result["among_shown"] = _pairwise(condition, among_shown)
+        return result
+
+    def table(self, condition: ConditionData) -> pd.DataFrame:
+        """Return the agreement of every two observers: all models, and the first hundred people."""
+        trials, answers = condition.trials, condition.model_answers
+        people = [] if condition.anonymous else trials["participant"].unique().tolist()
+        people = sorted(people, key=natural_key)[:_MOST_PEOPLE_IN_MATRIX]
+        person = pd.Index(people, dtype="str").get_indexer(pd.Index(trials["participant"]))
+        listed = person >= 0
+        parts = [(person[listed], condition.units.stimulus[listed], condition.response[listed])]
+        asked = _stimulus_of_each_row(condition, answers)
+        # If a model answered a stimulus once for each set of options, no one answer stands for it.
+        models = [] if len(asked) > len(condition.stimuli) else list(answers.table.columns)
+        for number, model in enumerate(models, len(people)):
+            given = answers.table[model].notna().to_numpy()
+            labels = condition.label_codes(answers.table[model])
+            parts.append((np.full(given.sum(), number), asked[given], labels[given]))
+        observer, stimulus, label = (np.concatenate(column) for column in zip(*parts, strict=True))
+
+        n_observers, answered = len(people) + len(models), label >= 0
+        n_pairs = _count_pairs(observer, stimulus, n_observers)
+        stimulus_and_label = stimulus * len(condition.labels) + label
+        n_agreeing = _count_pairs(observer[answered], stimulus_and_label[answered], n_observers)
+        a, b = np.nonzero(np.triu(n_pairs, 1))
+        names = np.array([*people, *models], object)
+        kinds = np.array([trials["kind"].iloc[0]] * len(people) + [MODEL] * len(models), object)
+        return pd.DataFrame(
+            {
+                "observer_a": names[a],
+                "kind_a": kinds[a],
+                "observer_b": names[b],
+                "kind_b": kinds[b],
+                "agreement": n_agreeing[a, b] / n_pairs[a, b],
+                "n_pairs": n_pairs[a, b].astype(int),
+            }
+        )
+
+    def estimates(self, result: Block, context: Context) -> Iterator[Row]:
+        among = " (options shown)" if result["models_chose_among"] == "shown" else ""
+        measures = {
+            "human_human": f"Pairwise agreement: {context.observer}s",
+            "human_model": f"Pairwise agreement: {context.observer} and model{among}",
+            "model_model": f"Pairwise agreement: models{among}",
+        }
+        yield from rows_by_key(measures, result)
+        if "among_shown" in result:
+            yield from self.estimates({**result["among_shown"], "human_human": None}, context)
+
+    def finding(self, result: Block, context: Context) -> Iterator[Markup]:
+        pairs = {"human_human": "Any two of them", "human_model": "One of them and a model"}
+        for key, observers in pairs.items():
+            if result[key] is not None:
+                guessing = result["guessing"].get(key)
+                share = share_with_baseline(result[key], result["ci"][key], "guessing", guessing)
+                yield html("{} gave an image the same label {}.", observers, share)
+
+    def apa_sentences(self, result: Block, context: Context) -> Iterator[Markup]:
+        pairs = {
+            "human_human": f"two {context.observer}s",
+            "human_model": f"a {context.observer} and a model",
+            "model_model": "two models",
+        }
+        shares = [
+            f"{percent(result[key])} for {observers}{ci_clause(result['ci'][key])}"
+            for key, observers in pairs.items()
+            if result[key] is not None
+        ]
+        yield html("Pairwise agreement was {}.", "; ".join(shares))
+
+    def charts(self, result: Block, context: Context) -> Iterator[Chart]:
+        pairs = context.tables[self.table_name]
+        caption = (
+            "How often two observers gave a stimulus the same label. White: no stimulus in common."
+        )
+        if (context.block["n_participants"] or 0) > _MOST_PEOPLE_IN_MATRIX:
+            caption += f" These are the first {_MOST_PEOPLE_IN_MATRIX} {context.observer}s."
+        if len(pairs):
+            yield Chart("pairwise", caption, "observers.pairwise_matrix", (pairs,))
 
 
 def others_answers(condition: ConditionData) -> tuple[Floats, Floats]:
-    """For each trial, count other people's answers to its stimulus: those that agree, and all."""
+    """For each trial, count the other people's answers to its stimulus: the agreeing, and all."""
     units, response = condition.units, condition.response
-    same = alike(units.stimulus, response) - alike(units.cell, response)
-    everyone = np.bincount(units.stimulus)[units.stimulus] - np.bincount(units.cell)[units.cell]
-    return same * (response >= 0), everyone.astype(float)
+    n_same = count_same(units.stimulus, response) - count_same(units.cell, response)
+    n_all = np.bincount(units.stimulus)[units.stimulus] - np.bincount(units.cell)[units.cell]
+    return n_same * (response >= 0), n_all.astype(float)
 
 
-def model_matches(
-    condition: ConditionData, answers: ModelAnswers, model: str
-) -> tuple[Marks, Marks]:
-    """Say on which trials the participant gave this model's answer, and which it answered."""
-    given = condition.codes(answers.table[model])[answers.row]
-    return (given == condition.response) & (given >= 0), answers.table[model].notna().to_numpy()[
-        answers.row
-    ]
+def count_same(unit: Codes, response: Codes) -> Floats:
+    """For each trial, count the trials that have its unit and its response, itself included."""
+    case = pd.factorize(unit * (response.max() + 2) + response)[0]
+    return sum_by(case, np.ones(len(case)))[case]
 
 
-def observer_matrix(condition: ConditionData) -> pd.DataFrame:
-    """Return the agreement of each two observers, for all models and the first hundred people."""
-    trials, answers = condition.trials, condition.answers
-    people = [] if condition.anonymous else sorted(trials["participant"].unique(), key=natural_key)
-    people = people[:MOST_PEOPLE_IN_MATRIX]
-    person = pd.Index(people, dtype="str").get_indexer(pd.Index(trials["participant"]))
-    listed = person >= 0
-    stimulus = np.empty(len(answers.table), np.intp)
-    stimulus[answers.row] = condition.units.stimulus
-    rows = [(person[listed], condition.units.stimulus[listed], condition.response[listed])]
-    # A choice among the options shown belongs to one trial, so it cannot stand for the stimulus.
-    models = [] if len(stimulus) > len(condition.stimuli) else list(answers.table.columns)
-    for place, model in enumerate(models, len(people)):
-        given = answers.table[model].notna().to_numpy()
-        rows.append(
-            (
-                np.full(given.sum(), place),
-                stimulus[given],
-                condition.codes(answers.table[model])[given],
-            )
-        )
-    observer, stimulus, label = (np.concatenate(column) for column in zip(*rows, strict=True))
-    size, named = len(people) + len(models), label >= 0
-    pairs = _shared(observer, stimulus, size)
-    agreeing = _shared(observer[named], (stimulus * len(condition.labels) + label)[named], size)
-    a, b = np.nonzero(np.triu(pairs, 1))
-    names = np.array([*people, *models], object)
-    kinds = np.array([trials["kind"].iloc[0]] * len(people) + [MODEL] * len(models), object)
-    sides = {"observer_a": names[a], "kind_a": kinds[a], "observer_b": names[b], "kind_b": kinds[b]}
-    return pd.DataFrame(
-        {**sides, "agreement": agreeing[a, b] / pairs[a, b], "n_pairs": pairs[a, b].astype(int)}
-    )
+def model_matches(condition: ConditionData, answers: ModelAnswers, model: str) -> tuple[Mask, Mask]:
+    """Say on which trials the participant gave this model's answer, and on which it has one."""
+    label = condition.label_codes(answers.table[model])[answers.row]
+    answered = answers.table[model].notna().to_numpy()[answers.row]
+    return (label == condition.response) & (label >= 0), answered
 
 
-def _block(condition: ConditionData, answers: ModelAnswers) -> Block:
+def _pairwise(condition: ConditionData, answers: ModelAnswers) -> Block:
     models = list(answers.table.columns)
-    hits, tries = np.zeros((2, len(answers.row)))
+    n_models_agreeing, n_models_answering = np.zeros((2, len(answers.row)))
     for model in models:
-        hit, tried = model_matches(condition, answers, model)
-        hits += hit
-        tries += tried
-    same, everyone = others_answers(condition)
+        agrees, answered = model_matches(condition, answers, model)
+        n_models_agreeing += agrees
+        n_models_answering += answered
     estimates = {
-        "human_human": _estimate(condition.units, same, everyone, paired=True),
-        "human_model": _estimate(condition.units, hits, tries, paired=False),
+        "human_human": _share(condition.units, *others_answers(condition), paired=True),
+        "human_model": _share(condition.units, n_models_agreeing, n_models_answering, paired=False),
         "model_model": _between_models(condition, answers),
     }
     shares = {name: estimate.as_share() for name, estimate in estimates.items() if estimate}
     if not shares:
         raise MissingData("two observers of one stimulus")
+    guessing = _guessing(condition, answers)
     return {
         **{name: shares[name]["mean"] if name in shares else None for name in estimates},
         "ci": {name: share["ci"] for name, share in shares.items()},
-        "guessing": {
-            name: level for name, level in _guessing(condition, answers).items() if name in shares
-        },
-        "models_chose_among": ("shown" if answers.shown else "all") if models else None,
+        "guessing": {name: level for name, level in guessing.items() if name in shares},
+        "models_chose_among": ("shown" if answers.among_shown else "all") if models else None,
         "n_models": len(models),
     }
 
 
-def _estimate(units: Units, hits: Floats, tries: Floats, *, paired: bool) -> Estimate | None:
-    return pooled(units, hits, tries, paired=paired) if tries.any() else None
+def _share(units: Units, n_agreeing: Floats, n_pairs: Floats, *, paired: bool) -> Estimate | None:
+    return pooled(units, n_agreeing, n_pairs, paired=paired) if n_pairs.any() else None
 
 
 def _between_models(condition: ConditionData, answers: ModelAnswers) -> Estimate | None:
-    """These models are no sample of others, so the interval is over the stimuli alone."""
-    stimulus = np.empty(len(answers.table), np.intp)
-    stimulus[answers.row] = condition.units.stimulus
-    hits = np.zeros(len(stimulus))
-    for a, b in combinations([condition.codes(own) for _, own in answers.table.items()], 2):
-        hits += (a == b) & (a >= 0)
-    count = answers.table.notna().sum(axis=1).to_numpy(float)
-    return _estimate(
-        Units.of(np.zeros(len(hits)), stimulus), hits, count * (count - 1) / 2, paired=False
-    )
+    """The models are not a sample from a population, so this interval is over stimuli alone."""
+    stimulus = _stimulus_of_each_row(condition, answers)
+    n_agreeing = np.zeros(len(stimulus))
+    labels = [condition.label_codes(column) for _, column in answers.table.items()]
+    for a, b in combinations(labels, 2):
+        n_agreeing += (a == b) & (a >= 0)
+    n_models = answers.table.notna().sum(axis=1).to_numpy(float)
+    units = Units.of(np.zeros(len(stimulus)), stimulus)
+    return _share(units, n_agreeing, n_models * (n_models - 1) / 2, paired=False)
 
 
 def _guessing(condition: ConditionData, answers: ModelAnswers) -> dict[str, float]:
-    """What pairs would score if the participants guessed among their options."""
-    guessed, stimulus = condition.guessed_counts, condition.units.stimulus
-    if guessed is None:
+    """Return what the pairs would score if the participants guessed among their options."""
+    expected, stimulus = condition.guessing_counts, condition.units.stimulus
+    if expected is None:
         return {}
-    seen = np.bincount(stimulus)
-    pairs = max(float(seen @ (seen - 1)), 1)
-    levels = {"human_human": float((guessed.data @ guessed.data - condition.guess.sum()) / pairs)}
-    hits = tries = 0.0
-    for _, own in answers.table.items():
-        answered = own.notna().to_numpy()[answers.row]
-        expected = look_up(guessed, stimulus, condition.codes(own)[answers.row]) / seen[stimulus]
-        hits += (condition.guess if answers.shown else expected)[answered].sum()
-        tries += answered.sum()
-    return levels | {"human_model": float(hits / max(tries, 1))}
+    n_answers = np.bincount(stimulus)
+    # The squared counts include each trial paired with itself, which is subtracted again.
+    agreeing_pairs = expected.data @ expected.data - condition.chance.sum()
+    human_human = float(agreeing_pairs / max(float(n_answers @ (n_answers - 1)), 1))
+    n_agreeing = n_pairs = 0.0
+    for _, column in answers.table.items():
+        answered = column.notna().to_numpy()[answers.row]
+        label = condition.label_codes(column)[answers.row]
+        probs = look_up(expected, stimulus, label) / n_answers[stimulus]
+        n_agreeing += (condition.chance if answers.among_shown else probs)[answered].sum()
+        n_pairs += answered.sum()
+    return {"human_human": human_human, "human_model": float(n_agreeing / max(n_pairs, 1))}
 
 
-def alike(unit: Codes, response: Codes) -> Floats:
-    """For each trial, count the trials of its unit that have its response."""
-    case = pd.factorize(unit * (response.max() + 2) + response)[0]
-    return total(case, np.ones(len(case)))[case]
+def _stimulus_of_each_row(condition: ConditionData, answers: ModelAnswers) -> Codes:
+    """Return the number of the stimulus that each row of `answers.table` is about."""
+    stimulus = np.empty(len(answers.table), np.intp)
+    stimulus[answers.row] = condition.units.stimulus
+    return stimulus
 
 
-def _shared(observer: Codes, thing: Codes, size: int) -> Floats:
-    """For each two observers, count the pairs of their trials that have the same `thing`."""
-    things, distinct = pd.factorize(thing)
-    has = sparse.csr_array((np.ones(len(things)), (observer, things)), (size, len(distinct)))
-    return np.asarray((has @ has.T).toarray(), float)
+def _count_pairs(observer: Codes, key: Codes, n_observers: int) -> Floats:
+    """For every two observers, count the pairs of their trials that have the same `key`."""
+    codes, distinct = pd.factorize(key)
+    shape = (n_observers, len(distinct))
+    counts = sparse.csr_array((np.ones(len(codes)), (observer, codes)), shape)
+    return np.asarray((counts @ counts.T).toarray(), float)

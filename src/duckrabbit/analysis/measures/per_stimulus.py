@@ -1,142 +1,222 @@
-"""Agreement image by image, and how much of the effect the best few images carry."""
+"""Agreement image by image, and how much of the whole effect the best few images carry."""
 
 import math
 from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
+from markupsafe import Markup
 from scipy import stats
 
+from duckrabbit.analysis.base.built_in import BuiltInStatistic, Chart, Context, Row
+from duckrabbit.analysis.base.number_format import count, percent
+from duckrabbit.analysis.base.phrases import html
 from duckrabbit.analysis.data.condition_data import Block, ConditionData
-from duckrabbit.analysis.inference.intervals import ALPHA, UPPER, Floats, exact_ends, mean_interval
-from duckrabbit.analysis.inference.jackknife import Codes, total
+from duckrabbit.analysis.inference.intervals import (
+    ALPHA,
+    UPPER,
+    Floats,
+    exact_bounds,
+    mean_interval,
+)
+from duckrabbit.analysis.inference.jackknife import Codes, sum_by
 from duckrabbit.analysis.inference.ttests import holm
 from duckrabbit.core.seeds import stream
 
-_RESAMPLES, _FEWEST_RESAMPLES, _MOST_DRAWS, _AT_ONCE = 2000, 200, 4_000_000, 1_000_000
+# With many stimuli there are fewer bootstrap samples, so that the stimuli drawn stay bounded.
+_MOST_RESAMPLES, _FEWEST_RESAMPLES, _MOST_DRAWS, _DRAWS_AT_ONCE = 2000, 200, 4_000_000, 1_000_000
+# With more stimuli than this, the figure shows a curve and not a bar for each.
+_MOST_BARS = 48
 
 
-def stimulus_agreement(condition: ConditionData) -> pd.DataFrame:
-    """Return a row for each stimulus with a machine label: its share, and its binomial tests."""
-    hits, scored = condition.scored("machine_label")
-    stimulus = condition.units.stimulus
-    sums = {"n_scored": scored, "n_agreeing": hits, "chance": np.where(scored, condition.guess, 0)}
-    table = pd.DataFrame({name: total(stimulus, v) for name, v in sums.items()}, condition.stimuli)
-    table = table[table["n_scored"] > 0].astype({"n_scored": int, "n_agreeing": int})
-    right, tries = table["n_agreeing"].to_numpy(), table["n_scored"].to_numpy()
-    table["chance"] = (table["chance"] / tries).round(12)
-    table["agreement"] = right / tries
-    cases, case = np.unique(np.column_stack([right, tries]), axis=0, return_inverse=True)
-    table["ci_low"], table["ci_high"] = (ends[case] for ends in exact_ends(*cases.T))
-    table["rank"] = table["agreement"].rank(ascending=False)
-    p = np.full(len(table), np.nan)
-    for rows in table.groupby(["n_scored", "chance"]).indices.values():
-        p[rows] = binomial_p(tries[rows[0]], table["chance"].iloc[rows[0]])[right[rows]]
-    return table.assign(p=p, p_holm=p if np.isnan(p).any() else holm(p))
+class PerStimulus(BuiltInStatistic):
+    """The distribution of agreement over the stimuli. Its intervals are over stimuli alone."""
+
+    name = "per_stimulus"
+    methods = (
+        "Each stimulus was tested against chance by an exact binomial test, with and without "
+        "Holm’s correction. Intervals of the skew and of the part of the effect that the top "
+        "stimuli carry come from resampling stimuli."
+    )
+
+    def compute(self, condition: ConditionData) -> Block:
+        # Sorted, so that the bootstrap depends neither on the ids nor on the order of the rows.
+        table = self.stimulus_columns(condition).sort_values(["agreement", "chance", "n_scored"])
+        shares, chance = table["agreement"].to_numpy(), table["chance"].to_numpy()
+        skews = np.concatenate([_skew(shares[rows]) for rows in _bootstrap_samples(len(table))])
+        result: Block = {
+            "n_stimuli": len(table),
+            "median": {"value": float(np.median(shares)), "ci": _median_interval(shares)},
+            "skew": {"value": _finite(_skew(shares[None])[0]), "ci": _percentile_interval(skews)},
+        }
+        if np.isnan(chance).any():
+            return result
+        above = shares > chance + 1e-9
+        return result | {
+            "n_at_or_below_chance": int((~above).sum()),
+            "n_significantly_above": int((above & (table["p"] < ALPHA)).sum()),
+            "n_significantly_above_holm": int((above & (table["p_holm"] < ALPHA)).sum()),
+            "top_images": _top_images(shares, chance, table["n_scored"].to_numpy()),
+        }
+
+    def stimulus_columns(self, condition: ConditionData) -> pd.DataFrame:
+        """Return the agreement on each stimulus that has a machine label, and its binomial test."""
+        hits, scored = condition.score("machine_label")
+        per_trial = {
+            "n_scored": scored,
+            "n_agreeing": hits,
+            "chance": np.where(scored, condition.chance, 0),
+        }
+        sums = {name: sum_by(condition.units.stimulus, each) for name, each in per_trial.items()}
+        table = pd.DataFrame(sums, condition.stimuli)
+        table = table[table["n_scored"] > 0].astype({"n_scored": int, "n_agreeing": int})
+        n_hits, n_trials = table["n_agreeing"].to_numpy(), table["n_scored"].to_numpy()
+        table["chance"] = (table["chance"] / n_trials).round(12)
+        table["agreement"] = n_hits / n_trials
+        # Many stimuli have the same counts, so each interval and each test is computed only once.
+        cases, case = np.unique(np.column_stack([n_hits, n_trials]), axis=0, return_inverse=True)
+        table["ci_low"], table["ci_high"] = (bounds[case] for bounds in exact_bounds(*cases.T))
+        table["rank"] = table["agreement"].rank(ascending=False)
+        p = np.full(len(table), np.nan)
+        for rows in table.groupby(["n_scored", "chance"]).indices.values():
+            p[rows] = _binomial_p(n_trials[rows[0]], table["chance"].iloc[rows[0]])[n_hits[rows]]
+        return table.assign(p=p, p_holm=p if np.isnan(p).any() else holm(p))
+
+    def estimates(self, result: Block, context: Context) -> Iterator[Row]:
+        median, skew = result["median"], result["skew"]
+        yield Row("Median agreement of the stimuli", median["value"], median["ci"])
+        yield Row("Skew of their agreement", skew["value"], skew["ci"], unit="number")
+        for key, measure in (
+            ("n_at_or_below_chance", "Stimuli at or below chance"),
+            ("n_significantly_above", "Stimuli significantly above chance"),
+            ("n_significantly_above_holm", "The same after Holm's correction"),
+        ):
+            yield Row(measure, result.get(key), unit="count")
+        for top in result.get("top_images", ()):
+            best = f"the top {top['n']:,} stimuli" if top["n"] > 1 else "the top stimulus"
+            measure = f"Part of the effect carried by {best}"
+            yield Row(measure, top["share_of_effect"], top["ci"], top["if_alike"])
+            yield Row.of_mean(f"Agreement without {best}", top["agreement_of_rest"])
+
+    def baseline_note(self, result: Block) -> str:
+        if not result.get("top_images"):
+            return ""
+        return "for the top stimuli, what they would carry if all stimuli were alike"
+
+    def apa_sentences(self, result: Block, context: Context) -> Iterator[Markup]:
+        if "top_images" in result and result["n_stimuli"] > 1:
+            yield html(
+                "Across the {} stimuli, agreement had a median of {}; {} fell at or below chance, "
+                "and {} significantly above it ({} after Holm’s correction).",
+                count(result["n_stimuli"]),
+                percent(result["median"]["value"]),
+                count(result["n_at_or_below_chance"]),
+                count(result["n_significantly_above"]),
+                count(result["n_significantly_above_holm"]),
+            )
+
+    def charts(self, result: Block, context: Context) -> Iterator[Chart]:
+        stimuli = context.tables["stimuli"].dropna(subset="agreement")
+        as_curve = len(stimuli) > _MOST_BARS
+        caption = "Agreement with the machine on each stimulus, from the highest to the lowest."
+        if as_curve:
+            caption += " Any pictures are taken evenly from that order."
+        data = (stimuli, as_curve)
+        yield Chart(
+            "stimuli", caption, "stimuli.sorted_agreement", data, with_pictures=True, order=-3
+        )
 
 
-def binomial_p(count: int, level: float) -> Floats:
-    """The two-sided p-value of each number of successes: the chance of one as rare or rarer."""
-    chances = stats.binom.pmf(np.arange(count + 1), count, level)
-    ordered = np.sort(chances)
-    as_rare = np.searchsorted(ordered, chances * (1 + 1e-7), "right")
-    return np.minimum(np.cumsum(ordered)[as_rare - 1], 1.0)
+def _binomial_p(n_trials: int, chance: float) -> Floats:
+    """Return the two-sided p-value of 0, 1, ... `n_trials` hits.
 
-
-def per_stimulus(condition: ConditionData) -> Block:
-    """Summarise `stimulus_agreement`. The intervals are over the stimuli."""
-    # In sorted order, so that the resamples depend on no id and on no order of rows.
-    table = stimulus_agreement(condition).sort_values(["agreement", "chance", "n_scored"])
-    shares, levels = table["agreement"].to_numpy(), table["chance"].to_numpy()
-    skews = np.concatenate([_skew(shares[rows]) for rows in _resamples(len(table))])
-    block: Block = {
-        "n_stimuli": len(table),
-        "median": {"value": float(np.median(shares)), "ci": _median_interval(shares)},
-        "skew": {"value": _finite(_skew(shares[None])[0]), "ci": _percentiles(skews)},
-    }
-    if np.isnan(levels).any():
-        return block
-    above = shares > levels + 1e-9
-    return block | {
-        "n_at_or_below_chance": int((~above).sum()),
-        "n_significantly_above": int((above & (table["p"] < ALPHA)).sum()),
-        "n_significantly_above_holm": int((above & (table["p_holm"] < ALPHA)).sum()),
-        "top_images": _top_images(shares, levels, table["n_scored"].to_numpy()),
-    }
-
-
-def _median_interval(ordered: Floats) -> list[float]:
-    """The order statistics that hold the median with 95% confidence, whatever the distribution."""
-    outside = int(stats.binom.ppf(1 - UPPER, len(ordered), 0.5))
-    bounded = [0.0, *ordered.tolist(), 1.0]
-    return [bounded[outside], bounded[-1 - outside]]
-
-
-def _top_images(shares: Floats, levels: Floats, tries: Floats) -> list[Block]:
-    """The part of the summed excess over chance that the top images carry.
-
-    Some images come out on top by luck alone, so `if_alike` is the part that as many would carry
-    if all had the same true rate. A part can exceed 100%, where the other images are below chance.
+    It is the probability of a count that is as unlikely as this one, or more so.
     """
-    excess, size = shares - levels, len(shares)
-    counts = sorted({count for count in (1, 3, 5, math.ceil(size / 10)) if 2 * count <= size})
-    if not counts:
+    probs = stats.binom.pmf(np.arange(n_trials + 1), n_trials, chance)
+    rising = np.sort(probs)
+    n_as_unlikely = np.searchsorted(rising, probs * (1 + 1e-7), "right")
+    return np.minimum(np.cumsum(rising)[n_as_unlikely - 1], 1.0)
+
+
+def _median_interval(sorted_shares: Floats) -> list[float]:
+    """Return the order statistics that hold the median with 95% confidence in any distribution."""
+    n_outside = int(stats.binom.ppf(1 - UPPER, len(sorted_shares), 0.5))
+    padded = [0.0, *sorted_shares.tolist(), 1.0]
+    return [padded[n_outside], padded[-1 - n_outside]]
+
+
+def _top_images(shares: Floats, chance: Floats, n_trials: Floats) -> list[Block]:
+    """Return the part of the effect that the top 1, 3, 5 and tenth of the images carry.
+
+    The effect is the sum over images of agreement minus chance. Some images come out on top by
+    luck alone, so `if_alike` is the part that as many would carry if all had the same true rate.
+    A part exceeds 100% where the other images are below chance.
+    """
+    excess, n_images = shares - chance, len(shares)
+    tops = sorted({n for n in (1, 3, 5, math.ceil(n_images / 10)) if 2 * n <= n_images})
+    if not tops:
         return []
-    resampled = np.vstack([_carried(excess[rows], counts) for rows in _resamples(size)])
-    random, rate = stream(0, "alike"), np.clip(levels + excess.mean(), 0, 1)
-    draws = (max(1, min(_FEWEST_RESAMPLES, _AT_ONCE // size)), size)
-    alike = _carried(random.binomial(tries.astype(int), rate, draws) / tries - levels, counts)
-    ordered = shares[np.argsort(excess, kind="stable")]
-    observed = _carried(excess[None], counts)[0]
+    observed = _parts_carried(excess[None], tops)[0]
+    resampled = np.vstack(
+        [_parts_carried(excess[rows], tops) for rows in _bootstrap_samples(n_images)]
+    )
+    common_rate = np.clip(chance + excess.mean(), 0, 1)
+    shape = (max(1, min(_FEWEST_RESAMPLES, _DRAWS_AT_ONCE // n_images)), n_images)
+    simulated_hits = stream(0, "alike").binomial(n_trials.astype(int), common_rate, shape)
+    if_alike = _parts_carried(simulated_hits / n_trials - chance, tops)
+    worst_first = shares[np.argsort(excess, kind="stable")]
     return [
         {
-            "n": count,
-            "share_of_effect": _finite(observed[place]),
-            "ci": _percentiles(resampled[:, place]),
-            "if_alike": _finite(np.median(alike[:, place])) if excess.sum() > 1e-9 else None,
+            "n": n,
+            "share_of_effect": _finite(observed[column]),
+            "ci": _percentile_interval(resampled[:, column]),
+            "if_alike": _finite(np.median(if_alike[:, column])) if excess.sum() > 1e-9 else None,
             "agreement_of_rest": {
-                "mean": float(ordered[:-count].mean()),
-                "ci": mean_interval(ordered[:-count], 0, 1),
+                "mean": float(worst_first[:-n].mean()),
+                "ci": mean_interval(worst_first[:-n], 0, 1),
             },
         }
-        for place, count in enumerate(counts)
+        for column, n in enumerate(tops)
     ]
 
 
-def _carried(excess: Floats, counts: list[int]) -> Floats:
-    """For each row; infinite where there is no effect to share out."""
-    tops = np.cumsum(-np.sort(-excess), axis=1)
-    whole = tops[:, -1:]
-    parts = tops[:, np.subtract(counts, 1)]
+def _parts_carried(excess: Floats, tops: list[int]) -> Floats:
+    """Turn (samples, images) into (samples, tops). Infinite for a sample with no effect at all."""
+    cumulative = np.cumsum(-np.sort(-excess), axis=1)
+    whole = cumulative[:, -1:]
+    parts = cumulative[:, np.subtract(tops, 1)]
     return np.where(whole > 1e-9, parts / np.maximum(whole, 1e-9), np.inf)
 
 
 def _skew(shares: Floats) -> Floats:
-    """The skewness (G₁, as statistics packages report it) of each row."""
-    size = shares.shape[1]
+    """Return the skewness of each row (G₁, as statistics packages report it); NaN if undefined."""
+    n = shares.shape[1]
     deviations = shares - shares.mean(1, keepdims=True)
     squares = deviations * deviations
-    second, third = squares.mean(1), (squares * deviations).mean(1)
+    second_moment, third_moment = squares.mean(1), (squares * deviations).mean(1)
     skew = np.full(len(shares), np.nan)
-    if size > 2:
-        scale = math.sqrt(size * (size - 1)) / (size - 2)
-        np.divide(scale * third, second**1.5, out=skew, where=second > 1e-18)
+    if n > 2:
+        correction = math.sqrt(n * (n - 1)) / (n - 2)
+        np.divide(
+            correction * third_moment, second_moment**1.5, out=skew, where=second_moment > 1e-18
+        )
     return skew
 
 
-def _resamples(size: int) -> Iterator[Codes]:
-    random, step = stream(0, "stimuli"), max(1, _AT_ONCE // size)
-    count = int(np.clip(_MOST_DRAWS // size, _FEWEST_RESAMPLES, _RESAMPLES))
-    for start in range(0, count, step):
-        yield random.integers(size, size=(min(step, count - start), size))
+def _bootstrap_samples(n_images: int) -> Iterator[Codes]:
+    """Yield batches of resampled image numbers, each of shape (samples, n_images)."""
+    random, batch = stream(0, "stimuli"), max(1, _DRAWS_AT_ONCE // n_images)
+    n_samples = int(np.clip(_MOST_DRAWS // n_images, _FEWEST_RESAMPLES, _MOST_RESAMPLES))
+    for start in range(0, n_samples, batch):
+        yield random.integers(n_images, size=(min(batch, n_samples - start), n_images))
 
 
-def _percentiles(values: Floats) -> list[float] | None:
-    """None where too many resamples have no value."""
-    ends = np.quantile(
+def _percentile_interval(values: Floats) -> list[float] | None:
+    """Return the bootstrap's 95% interval, or None if too many samples have no value."""
+    bounds = np.quantile(
         np.nan_to_num(values, nan=np.inf, posinf=np.inf), [1 - UPPER, UPPER], method="nearest"
     )
-    return ends.tolist() if np.isfinite(ends).all() else None
+    return bounds.tolist() if np.isfinite(bounds).all() else None
 
 
 def _finite(value: float) -> float | None:

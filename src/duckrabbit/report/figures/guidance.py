@@ -1,36 +1,35 @@
-"""Guidance and pair outcomes."""
+"""Figures of guidance outcomes and of pair outcomes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
+from duckrabbit.analysis.data.condition_data import Block
 from duckrabbit.analysis.measures.guidance_outcomes import OUTCOMES
 from duckrabbit.core.ordering import natural_key
-from duckrabbit.report.estimates import Block
 from duckrabbit.report.figures.canvas import BLUE, GREY, ORANGE, WIDTH, canvas, shorten
-
-MOST_GROUPS, MOST_TARGETS = 20, 30
+from duckrabbit.report.thumbnails import Pictures
 
 
 def outcome_bars(rows: Sequence[tuple[str, Block]], units: str) -> Figure:
-    """A stacked bar of success, bias and failure for each named group."""
+    """Draw a bar of success, bias and failure for each (name, shares). `units` labels the axis."""
     figure, axes = canvas(WIDTH, 1.3 + 0.32 * len(rows))
-    _stack(figure, axes, rows, units)
+    _stacked_bars(figure, axes, rows, units)
     return figure
 
 
 def steering(rows: Sequence[tuple[str, Block]]) -> Figure:
-    """Each condition's pair outcomes, beside its targeted ratio."""
+    """Draw each condition's pair outcomes, beside its targeted ratio."""
     figure, axes = canvas(WIDTH, 1.4 + 0.4 * len(rows), columns=2)
-    _stack(figure, axes, rows, "pair trials")
+    _stacked_bars(figure, axes, rows, "pair trials")
     ratios = figure.axes[1]
-    for place, (_, block) in enumerate(rows):
+    for y, (_, block) in enumerate(rows):
         if block["targeted_ratio"] is not None:
-            ratios.plot(block["ci"]["targeted_ratio"], [place, place], color="black")
-            ratios.plot(block["targeted_ratio"], place, "o", color="black")
+            ratios.plot(block["ci"]["targeted_ratio"], [y, y], color="black")
+            ratios.plot(block["targeted_ratio"], y, "o", color="black")
     ratios.axvline(0.5, color=GREY, linestyle=":")
     ratios.set(xlim=(0, 1), ylim=axes.get_ylim(), yticks=[])
     ratios.set_xlabel("Targeted ratio (no steering: 50%)")
@@ -38,14 +37,16 @@ def steering(rows: Sequence[tuple[str, Block]]) -> Figure:
     return figure
 
 
-def _stack(figure: Figure, axes: Axes, rows: Sequence[tuple[str, Block]], units: str) -> None:
+def _stacked_bars(
+    figure: Figure, axes: Axes, rows: Sequence[tuple[str, Block]], units: str
+) -> None:
     left = np.zeros(len(rows))
     for name, colour in zip(OUTCOMES, (BLUE, ORANGE, GREY), strict=True):
         shares = np.array([block[name] for _, block in rows])
         bars = axes.barh(range(len(rows)), shares, 0.7, left, color=colour, label=name)
         labels = [f"{share:.0%}" if share > 0.06 else "" for share in shares]
-        ink = "white" if name == "success" else "black"
-        axes.bar_label(bars, labels, label_type="center", color=ink, fontsize=8)
+        text_colour = "white" if name == "success" else "black"
+        axes.bar_label(bars, labels, label_type="center", color=text_colour, fontsize=8)
         left += shares
     axes.set_yticks(range(len(rows)), [shorten(name, 44) for name, _ in rows])
     axes.set(xlim=(0, 1), xlabel=f"Share of {units}")
@@ -54,8 +55,8 @@ def _stack(figure: Figure, axes: Axes, rows: Sequence[tuple[str, Block]], units:
     figure.legend(loc="outside lower right", ncols=3)
 
 
-def target_pairs(pairs: Sequence[Block], name_of: Callable[[str], str]) -> Figure:
-    """The share of successes for each pair of targets, as the lower half of a matrix."""
+def target_pairs(pairs: Sequence[Block], pictures: Pictures) -> Figure:
+    """Draw the share of successes for each pair of targets, as the lower half of a matrix."""
     labels = sorted({label for pair in pairs for label in pair["targets"]}, key=natural_key)
     side = max(3.2, 1.2 + 0.43 * len(labels))
     figure, axes = canvas(side + 1, side)
@@ -63,14 +64,21 @@ def target_pairs(pairs: Sequence[Block], name_of: Callable[[str], str]) -> Figur
     for pair in pairs:
         column, row = sorted(map(labels.index, pair["targets"]))
         shares[row - 1, column] = pair["success"]
-        ink = "white" if pair["success"] < 0.55 else "black"
+        text_colour = "white" if pair["success"] < 0.55 else "black"
         count = f"{pair['counts']['success']}/{pair['n_stimuli']}"
         size = 8 if len(count) < 6 else 6
         axes.text(
-            column + 0.5, row - 0.5, count, ha="center", va="center", color=ink, fontsize=size
+            column + 0.5,
+            row - 0.5,
+            count,
+            ha="center",
+            va="center",
+            color=text_colour,
+            fontsize=size,
         )
     mesh = axes.pcolormesh(shares, cmap="cividis", vmin=0, vmax=1, edgecolors="white", linewidth=1)
-    names, middles = [shorten(name_of(label), 14) for label in labels], np.arange(len(shares)) + 0.5
+    names = [shorten(pictures.name(label), 14) for label in labels]
+    middles = np.arange(len(shares)) + 0.5
     axes.set_xticks(middles, names[:-1], rotation=90 if max(map(len, names)) > 3 else 0)
     axes.set_yticks(middles, names[1:])
     axes.set(aspect="equal", xlabel="One target", ylabel="The other target")

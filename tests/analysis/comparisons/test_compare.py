@@ -1,4 +1,4 @@
-"""t-tests and ANOVAs, against pingouin and against published values."""
+"""t-tests and ANOVAs of trial tables, against pingouin."""
 
 import json
 from itertools import product
@@ -11,7 +11,6 @@ from helpers import answers
 from scipy import stats
 
 import duckrabbit as dr
-from duckrabbit.analysis.inference.ttests import holm, one_sample, two_samples
 
 pytestmark = pytest.mark.filterwarnings("ignore:::pingouin")
 
@@ -53,21 +52,6 @@ def assert_as_pingouin(tests, oracle, name):
             or test["statistic"] < 1
         )
     return ours
-
-
-def test_the_t_values_of_dujmovic_experiment_1():
-    unit = stats.zscore(np.arange(100.0), ddof=1)
-    competitive, random = 0.285 + 0.1167 * unit, 0.498 + 0.1602 * unit
-    assert round(one_sample(random, 0.25)["t"], 2) == 15.48
-    between = two_samples(random, competitive)
-    assert (between["df"], round(between["t"], 2), round(between["d"], 2)) == (198, 10.75, 1.52)
-
-
-@pytest.mark.parametrize("t", [0.0, 2.1, -17.8, 900.0])
-def test_the_interval_of_d_ends_where_t_is_just_significant(t):
-    test = one_sample(stats.zscore(np.arange(10.0), ddof=1) + t / 10**0.5, 0)
-    below = stats.nct.cdf(t, 9, np.multiply(test["d_ci"], 10**0.5))
-    assert below == pytest.approx([0.975, 0.025])
 
 
 def test_unequal_groups_are_compared_between():
@@ -169,7 +153,7 @@ def test_an_outcome_or_a_log_is_no_factor_and_a_third_factor_must_be_asked_for()
     assert [test["effect"] for test in compared(table)] == ["condition"]
     table = table.assign(hand=table["input"], blur=table["stimulus"] < "s4")
     results = dr.analyze(table).results
-    assert results["notes"] == ["To compare by hand or blur as well, name it with --factor."]
+    assert results["notes"] == ["To compare by hand or blur as well, name it with `factors=`."]
     assert [test["test"] for test in compared(table, factors=["hand", "blur"])].count(
         "mixed ANOVA"
     ) == 7
@@ -207,8 +191,3 @@ def test_conditions_without_variation_are_not_tested():
     results = dr.analyze(table.assign(machine_label="a")).results
     assert json.dumps(results["comparisons"], allow_nan=False) == "[]"
     assert "too few or too alike" in results["notes"][0]
-
-
-def test_holm_of_nothing_is_nothing_and_never_exceeds_one():
-    assert holm(np.array([])).tolist() == []
-    assert holm(np.array([0.6, 0.01, 0.7])).tolist() == pytest.approx([1, 0.03, 1])

@@ -1,0 +1,45 @@
+"""Accuracy: how often participants, and each model, choose the true label."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+from markupsafe import Markup
+
+from duckrabbit.analysis.base.built_in import Context
+from duckrabbit.analysis.base.phrases import html, share_with_baseline
+from duckrabbit.analysis.base.score import Score, model_rate
+from duckrabbit.analysis.data.condition_data import Block, ConditionData
+
+
+class Accuracy(Score):
+    """The mean share of responses that equal `true_label`, and each model's on the same trials."""
+
+    name = "accuracy"
+    title = "Accuracy on the true label"
+    description = "accuracy"
+    exclusions_header = "Accuracy"
+    model_headers = (("accuracy", "Accuracy", "percent"),)
+    finding_is_fallback = True
+
+    def compute(self, condition: ConditionData) -> Block:
+        _, scored = condition.score("true_label")
+        models = {}
+        for model in condition.model_answers.table.columns:
+            answers = condition.model_answers.per_trial(model)
+            answered = scored & answers.notna().to_numpy()
+            if answered.any():
+                correct = (answers == condition.trials["true_label"]).to_numpy() & answered
+                models[model] = model_rate(condition, correct, answered)
+        return super().compute(condition) | {"models": models}
+
+    def stimulus_columns(self, condition: ConditionData) -> pd.DataFrame:
+        hits, scored = condition.score("true_label")
+        means = pd.Series(hits, dtype=float).where(scored).groupby(condition.units.stimulus).mean()
+        return pd.DataFrame({"accuracy": means.to_numpy()}, condition.stimuli)
+
+    def model_columns(self, result: Block) -> dict[str, Block]:
+        return {model: {"accuracy": rate} for model, rate in result["models"].items()}
+
+    def finding(self, result: Block, context: Context) -> Iterator[Markup]:
+        share = share_with_baseline(result["mean"], result["ci"], "chance", result["chance"])
+        yield html("They chose the true label {}.", share)

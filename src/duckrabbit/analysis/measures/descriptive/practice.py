@@ -1,0 +1,116 @@
+"""Practice effects, as Zhou & Firestone (2019) measured them: do scores rise over the trials?"""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+from markupsafe import Markup
+from scipy import stats
+
+from duckrabbit.analysis.base.built_in import BuiltInStatistic, Context, Row
+from duckrabbit.analysis.base.number_format import bounded, p_value, percent
+from duckrabbit.analysis.base.phrases import html, t_test_clause
+from duckrabbit.analysis.data.condition_data import (
+    SCORES,
+    Block,
+    ConditionData,
+    MissingData,
+    main_score,
+    score_responses,
+)
+from duckrabbit.analysis.inference.intervals import mean_interval
+from duckrabbit.analysis.inference.jackknife import Codes
+from duckrabbit.analysis.inference.ttests import one_sample
+from duckrabbit.core.ordering import natural_key
+
+
+class Practice(BuiltInStatistic):
+    """The correlation of the mean score with the trial number; the last trial against the first.
+
+    The score is agreement with the machine or, where there is no machine label, accuracy.
+    """
+
+    name = "practice"
+
+    def compute(self, condition: ConditionData) -> Block:
+        measure = main_score(condition.trials)
+        trials = _scores_in_order(condition, SCORES[measure])
+        return {"measure": measure, **_correlation(trials), "first_against_last": _change(trials)}
+
+    def estimates(self, result: Block, context: Context) -> Iterator[Row]:
+        measure = f"Correlation of {result['measure']} with trial number"
+        yield Row(measure, result["r"], result["ci"], 0, "bounded")
+        change = result["first_against_last"]
+        yield Row("Last trial minus first, in points", change["gain"], change["ci"], 0, "points")
+
+    def apa_sentences(self, result: Block, context: Context) -> Iterator[Markup]:
+        change = result["first_against_last"]
+        if result["r"] is not None:
+            yield html(
+                "The correlation of {} with trial number was <i>r</i>({}) = {}, <i>p</i> {}; it "
+                "was {} on the first trial and {} on the last{}.",
+                result["measure"],
+                result["df"],
+                bounded(result["r"]),
+                p_value(result["p"]),
+                percent(change["first"]),
+                percent(change["last"]),
+                t_test_clause(change, paired=True),
+            )
+
+
+def _correlation(trials: pd.DataFrame) -> Block:
+    """Correlate each trial number's mean score with that number, if there are three that vary."""
+    curve = trials.groupby("trial")["hit"].mean()
+    if len(curve) <= 2 or np.ptp(curve) <= 1e-12:
+        return dict.fromkeys(("r", "df", "p", "ci"))
+    fit = stats.pearsonr(curve.index.to_numpy(float), curve.to_numpy(float))
+    ci = [float(bound) for bound in fit.confidence_interval()]
+    return {
+        "r": float(fit.statistic),
+        "df": len(curve) - 2,
+        "p": float(fit.pvalue),
+        "ci": ci if all(map(math.isfinite, ci)) else None,
+    }
+
+
+def _change(trials: pd.DataFrame) -> Block:
+    """Compare each participant's last trial with their first, by a paired t-test."""
+    people = trials.groupby("person")["hit"].agg(["first", "last", "size"]).query("size > 1")
+    if people.empty:
+        raise MissingData("two numbered trials of one participant")
+    gain = (people["last"] - people["first"]).to_numpy(float)
+    return {
+        "first": float(people["first"].mean()),
+        "last": float(people["last"].mean()),
+        "gain": float(gain.mean()),
+        "ci": mean_interval(gain, -1, 1) if np.ptp(gain) else None,
+        **one_sample(gain, 0),
+    }
+
+
+def _scores_in_order(condition: ConditionData, column: str) -> pd.DataFrame:
+    """Return the `person`, `trial` and `hit` of each scored trial, in the order of answering."""
+    trials = condition.trials
+    hits, scored = score_responses(trials, column)
+    if not scored.any():
+        raise MissingData("machine_label or true_label")
+    if trials["trial"][scored].isna().any() or condition.anonymous:
+        raise MissingData("trial")
+    visits = {name: _natural_rank(trials[name]) for name in ("round", "session")}
+    rows = pd.DataFrame({"person": condition.units.person, **visits, "trial": trials["trial"]})
+    if rows[scored].duplicated().any():
+        raise MissingData("trial numbers that do not start again within a session")
+    rows = rows.assign(hit=hits.astype(float))[scored].sort_values([*visits, "trial"])
+    # If the numbers start again in a later round or session, count straight through.
+    if rows.duplicated(["person", "trial"]).any():
+        rows["trial"] = rows.groupby("person").cumcount() + 1
+    return rows
+
+
+def _natural_rank(levels: "pd.Series[str]") -> Codes:
+    """Replace each level by its place in natural order, in which 2 comes before 10."""
+    codes, distinct = pd.factorize(levels)
+    ordered = sorted(distinct, key=natural_key)
+    return np.array([ordered.index(level) for level in distinct], np.intp)[codes]
