@@ -67,7 +67,7 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals["fmt"] = environment.globals["words"] = number_format
+    environment.globals["fmt"] = number_format
     return environment
 
 
