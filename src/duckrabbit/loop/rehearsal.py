@@ -53,7 +53,8 @@ def rehearse_loop(
             it, no report is written, and the rest is deleted when Python exits.
         observers: Who answers, as for `simulate`: names, models or `CustomObserver`s, among which
             the participants take turns.
-        seed: Decides the answers. The trial lists and the images come from study.yaml's seed.
+        seed: Decides the answers. Round two's images still differ from run to run, since they
+            depend on the participants' random ids.
         device: Where the networks run: "auto", "cpu", "cuda", "cuda:N" or "mps".
         tell: Called with a line of text about each step, such as a new pair.
         progress: Called as `progress(task, done, total)`.
