@@ -4,6 +4,9 @@ import dataclasses
 import inspect
 import json
 import re
+import runpy
+import textwrap
+from functools import cached_property
 from pathlib import Path
 
 import typer.main
@@ -14,6 +17,8 @@ from duckrabbit.design.config.schema import StudyFile
 from duckrabbit.design.config.ui_text import Words
 
 NOTE = "<!-- Written by generate.py from the code. Edit the code, and run `make reference`. -->"
+INTERFACE = runpy.run_path(Path(__file__).parents[2] / "tests/promises/interface.py")
+RETURNED, public_members = INTERFACE["RETURNED"], INTERFACE["public_members"]
 KINDS = {"integer": "whole number", "string": "text", "boolean": "true, false", "array": "list"}
 BOUNDS = {"minimum": "≥", "exclusiveMinimum": ">", "maximum": "≤"}
 
@@ -91,24 +96,39 @@ def call(name, function):
     return "\n    ".join(re.findall(r"(.{1,88}(?:,|$)) ?", text))
 
 
+def as_markdown(docstring):
+    """Turn the sections of a docstring into lists, paragraphs and blocks of code."""
+    prose, *sections = re.split(r"^(\w+):\n(?=    )", docstring, flags=re.M)
+    yield prose.strip()
+    for title, indented in zip(sections[::2], sections[1::2], strict=True):
+        text = textwrap.dedent(indented).strip()
+        if title == "Example":
+            yield f"```pycon\n{text}\n```"
+        elif title in ("Args", "Attributes"):
+            entries = (" ".join(each.split()).split(": ", 1) for each in re.split(r"\n(?=\S)", text))
+            heading = ("Argument" if title == "Args" else "Attribute", "Meaning")
+            yield table(heading, [(f"`{name}`", meaning) for name, meaning in entries])
+        else:
+            yield f"**{title}:** {' '.join(text.split())}"
+
+
 def python():
     yield "# Python reference"
     yield "Every name in `duckrabbit.__all__`. [Python](../python.md) shows them in use."
     for name in dr.__all__:
         public = getattr(dr, name)
         yield f"## {name}"
-        is_result = dataclasses.is_dataclass(public) and not public.__dataclass_params__.eq
-        if not (is_result or public is dr.UserError):
+        if not (public in RETURNED or public is dr.UserError):
             yield f"```text\n{call(name, public)}\n```"
-        yield re.sub(r"^([a-z_, ]+): ", r"- `\1`: ", inspect.getdoc(public), flags=re.M)
-        members = [
-            f"- `{key if isinstance(member, property) else call(key, member)}`: "
-            + inspect.getdoc(member).replace("\n", " ")
-            for key, member in (vars(public).items() if inspect.isclass(public) else ())
-            if key[0] != "_" and isinstance(member, property | type(call)) and member.__doc__
-        ]
-        if members:
-            yield "\n".join(members)
+        yield from as_markdown(inspect.getdoc(public))
+        for key, member in public_members(public).items() if inspect.isclass(public) else ():
+            if callable(member) and member.__doc__:
+                yield f"### {name}.{key}"
+                yield f"```text\n{call(key, member)}\n```"
+                yield from as_markdown(inspect.getdoc(member))
+            elif isinstance(member, property | cached_property) and member.__doc__:
+                yield f"### {name}.{key}"
+                yield inspect.getdoc(member)
 
 
 def keys(schema, part, prefix=""):

@@ -3,6 +3,7 @@
 import dataclasses
 import inspect
 import json
+from functools import cached_property
 from pathlib import Path
 from typing import get_args
 
@@ -20,11 +21,23 @@ from duckrabbit.design.protocol import messages
 from duckrabbit.models.base.label_map_file import BUILT_IN
 from duckrabbit.models.io.folder import BUNDLED
 from duckrabbit.synthesis.methods.registry import METHODS, settings_class
+from duckrabbit.synthesis.base.job import Job
+from duckrabbit.synthesis.base.quota import Attempt
 from duckrabbit.trials.columns import KNOWN
 from duckrabbit.trials.sources import SOURCES
 
 RECORD = Path(__file__).with_name("interface.json")
 RETURNED = (dr.Alignment, dr.Analysis, dr.StimulusSet, Design, ConditionSummary, Fed, Addresses)
+# What a user's own method is given, and the classes that users build on or subclass.
+EXTENDED = (Attempt, Job, dr.Classifier, dr.Method, dr.Proposal, dr.ProposedImage, dr.Settings)
+# These serve the built-in methods only, as docs/extending.md says.
+INTERNAL = {
+    Attempt: {"quota"},
+    Job: {"prior", "resume", "surrogate"},
+    dr.Method: {"criterion", "plan", "prepare"}
+    | {"in_shards", "settings_class", "spare_attempts", "takes_prior"},
+    dr.Settings: {"cures", "positive", "stored", "with_full_paths"},
+}
 BODIES = (Entry, Exit, messages.Answer, *get_args(get_args(messages.Event)[0]))
 
 
@@ -58,17 +71,26 @@ def of_callable(function):
     )
 
 
+def public_members(kind):
+    """A class's own attributes, methods and fields, by name."""
+    fields = dataclasses.fields(kind) if dataclasses.is_dataclass(kind) else ()
+    return {
+        name: getattr(kind, name, None)
+        for name in (*(field.name for field in fields), *vars(kind))
+        if name[0] != "_" and name not in INTERNAL.get(kind, ())
+    }
+
+
 def python():
     for name in dr.__all__:
         if (public := getattr(dr, name)) not in (*RETURNED, dr.UserError):
             yield f"function {name}", of_callable(public)
     yield "module duckrabbit", entry(dr.__all__)
-    for kind in (*RETURNED, dr.Classifier):
-        members = {name: value for name, value in vars(kind).items() if name[0] != "_"}
-        fields = dataclasses.fields(kind) if dataclasses.is_dataclass(kind) else ()
-        yield f"class {kind.__name__}", entry({*members, *(field.name for field in fields)})
+    for kind in (*RETURNED, *EXTENDED):
+        members = public_members(kind)
+        yield f"class {kind.__name__}", entry(members)
         for name, member in members.items():
-            if inspect.isfunction(member):
+            if inspect.isroutine(member) and not isinstance(member, cached_property):
                 yield f"method {kind.__name__}.{name}", of_callable(member)
     for method in METHODS:
         fields = dataclasses.fields(settings_class(method))

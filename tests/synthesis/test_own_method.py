@@ -10,7 +10,7 @@ from manual.examples import blocks, page
 
 import duckrabbit as dr
 
-EXAMPLE, *_ = blocks(page("extending.md"), "python")
+EXAMPLE, USE = blocks(page("extending.md"), "python")
 
 
 @pytest.fixture
@@ -57,6 +57,11 @@ def test_a_broken_plugin_is_named_and_harms_no_other_command(install, run, entry
     done = run("synth", "broken", "--out", "set")
     assert (done.exit_code, message in done.stderr, "my-lab" in done.stderr) == (2, True, True)
     assert run("synth", "--help").exit_code == 0
+
+
+def test_the_manuals_call_runs():
+    exec(EXAMPLE + USE, names := {"__name__": __name__})
+    assert names["smooth"].manifest["machine_label"].tolist() == ["3", "8"]
 
 
 class Blend(dr.Method):
