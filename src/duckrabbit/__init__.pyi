@@ -1,8 +1,12 @@
 # The public interface. Every name here is a promise: see docs/development.md.
-from .alignment.api import Alignment as Alignment
 from .alignment.api import align as align
+from .alignment.result import Alignment as Alignment
+from .alignment.result import open_alignment as open_alignment
 from .analysis.api import Analysis as Analysis
 from .analysis.api import analyze as analyze
+from .analysis.base.statistic import ConditionTrials as ConditionTrials
+from .analysis.base.statistic import Statistic as Statistic
+from .analysis.data.condition_data import MissingData as MissingData
 from .analysis.data.exclusions import Exclusions as Exclusions
 from .analysis.power import Effect as Effect
 from .analysis.power import power as power
@@ -12,6 +16,18 @@ from .collect.export.jspsych import write_jspsych_bundle as write_jspsych_bundle
 from .collect.export.psychds import write_psychds as write_psychds
 from .collect.export.trials import export_trials as export_trials
 from .collect.manage import export_participants as export_participants
+from .collect.manage import make_links as make_links
+from .collect.manage import mark_paid as mark_paid
+from .collect.manage import study_status as study_status
+from .collect.manage import withdraw as withdraw
+from .collect.prolific.bonuses import prolific_bonuses as prolific_bonuses
+from .collect.prolific.invitations import prolific_invite as prolific_invite
+from .collect.prolific.pay import prolific_approve as prolific_approve
+from .collect.prolific.studies import prolific_draft as prolific_draft
+from .collect.prolific.studies import prolific_pause as prolific_pause
+from .collect.prolific.studies import prolific_publish as prolific_publish
+from .collect.prolific.studies import prolific_stop as prolific_stop
+from .collect.prolific.submissions import prolific_reconcile as prolific_reconcile
 from .collect.server.serve import serve as serve
 from .core.errors import UserError as UserError
 from .curation.import_images import import_images as import_images
@@ -30,6 +46,7 @@ from .models.load_prior import load_prior as load_prior
 from .models.training.api_classifier import train_classifier as train_classifier
 from .models.training.api_prior import train_prior as train_prior
 from .models.training.bundled.digits import train_digit_models as train_digit_models
+from .models.training.result import TrainingResult as TrainingResult
 from .models.training.surrogate import train_surrogate as train_surrogate
 from .observers.custom import CustomObserver as CustomObserver
 from .observers.simulation import simulate as simulate

@@ -1,4 +1,5 @@
 import json
+import logging
 import shlex
 import signal
 import subprocess
@@ -135,3 +136,14 @@ def test_only_the_networks_load_torch(study, tmp_path):
 
 def test_every_public_name_resolves():
     assert [getattr(dr, name).__name__ for name in dr.__all__] == dr.__all__
+
+
+def test_what_the_library_logs_is_printed_with_flags(run, monkeypatch):
+    def open_set(folder):
+        logging.getLogger("duckrabbit").warning('Note: pass `device="cpu"`.')
+        raise dr.UserError("Leave out `images=`.")
+
+    monkeypatch.setattr("duckrabbit.curation.verify.open_set", open_set)
+    result = run("stimuli", "verify", "set")
+    assert result.stderr == "Note: pass --device cpu.\nError: Leave out --images.\n"
+    assert not logging.getLogger("duckrabbit").handlers

@@ -12,24 +12,27 @@ import typer.main
 import duckrabbit as dr
 from duckrabbit.cli.main import app
 from duckrabbit.collect.check import ConditionSummary, Design
+from duckrabbit.collect.prolific.studies import ProlificStudy
 from duckrabbit.collect.server.requests import Entry, Exit
-from duckrabbit.collect.server.serve import Addresses
+from duckrabbit.collect.server.serve import Addresses, Server
 from duckrabbit.design.authoring.init_study import template_names
 from duckrabbit.design.authoring.prestudy import Fed
 from duckrabbit.design.config.schema import StudyFile
 from duckrabbit.design.protocol import messages
 from duckrabbit.models.base.label_map_file import BUILT_IN
 from duckrabbit.models.io.folder import BUNDLED
-from duckrabbit.synthesis.methods.registry import METHODS, settings_class
 from duckrabbit.synthesis.base.job import Job
 from duckrabbit.synthesis.base.quota import Attempt
+from duckrabbit.synthesis.methods.registry import METHODS, settings_class
 from duckrabbit.trials.columns import KNOWN
 from duckrabbit.trials.sources import SOURCES
 
 RECORD = Path(__file__).with_name("interface.json")
 RETURNED = (dr.Alignment, dr.Analysis, dr.StimulusSet, Design, ConditionSummary, Fed, Addresses)
+RETURNED += (Server, ProlificStudy, dr.TrainingResult)
 # What a user's own method is given, and the classes that users build on or subclass.
 EXTENDED = (Attempt, Job, dr.Classifier, dr.Method, dr.Proposal, dr.ProposedImage, dr.Settings)
+EXTENDED += (dr.Prior, dr.CustomObserver)
 # These serve the built-in methods only, as docs/extending.md says.
 INTERNAL = {
     Attempt: {"quota"},

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from duckrabbit.cli.terminal import fail, say
+from duckrabbit.cli.terminal import fail, library_log_in_terminal, say
 from duckrabbit.core.errors import UserError
 
 EXIT_BAD_INPUT, EXIT_INTERRUPTED = 2, 130
@@ -28,7 +28,8 @@ class _Commands(TyperGroup):
     def invoke(self, ctx: Any) -> Any:
         # Caught here, since Typer itself would end on Ctrl-C without a word.
         try:
-            return super().invoke(ctx)
+            with library_log_in_terminal():
+                return super().invoke(ctx)
         except UserError as error:
             fail(str(error))
         except BrokenPipeError:

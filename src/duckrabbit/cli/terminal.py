@@ -4,6 +4,7 @@ Notes, warnings and errors come from the library with Python's names for argumen
 with the flags in their place.
 """
 
+import logging
 import os
 import shlex
 import shutil
@@ -36,6 +37,22 @@ def warn(message: str) -> None:
 def fail(message: str) -> None:
     """Print why the command stopped."""
     typer.echo(f"{typer.style('Error:', fg='red', bold=True)} {as_flags(message)}", err=True)
+
+
+class _LogToTerminal(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        typer.echo(as_flags(self.format(record)), err=True)
+
+
+@contextmanager
+def library_log_in_terminal() -> Iterator[None]:
+    """Print the notes and warnings that the library logs while it works."""
+    logger, handler = logging.getLogger("duckrabbit"), _LogToTerminal(logging.WARNING)
+    logger.addHandler(handler)
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
 
 
 def command_line(*arguments: object) -> str:

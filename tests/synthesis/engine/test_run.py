@@ -2,11 +2,13 @@
 
 import errno
 import os
+import re
 import shutil
 import subprocess
 import sys
 from collections import Counter
 from contextlib import contextmanager
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -124,6 +126,14 @@ def test_ctrl_c_leaves_a_whole_smaller_set_which_the_same_call_completes(alone, 
         make(out)
     (out / "notes.txt").unlink()
     assert content(make(out).folder) == content(alone.folder)
+
+
+def test_ctrl_c_without_out_says_how_to_go_on(alone):
+    with pytest.raises(KeyboardInterrupt, match="`open_set` opens it") as stop:
+        make(None, progress=once_past(0.5, ctrl_c))
+    (folder,) = re.findall("`resume='(.+)'`", *stop.value.__notes__)
+    assert len(stored(Path(folder))) >= 2
+    assert content(make(None, resume=folder).folder) == content(alone.folder)
 
 
 @pytest.mark.parametrize(

@@ -14,6 +14,7 @@ from filelock import FileLock, Timeout
 from duckrabbit.core.errors import UserError
 from duckrabbit.core.io.files import new_file
 from duckrabbit.core.io.json_files import read_versioned_json, write_json
+from duckrabbit.core.io.temporary import is_temporary
 
 FORMAT_VERSION = 1
 RUN, _LOCK = "run.json", ".lock"
@@ -54,7 +55,11 @@ def resumable(
             saved = bool(_contents(folder) - {RUN})
             if not saved:
                 _clear(folder)
-            if (explained := _with_way_to_resume(error, folder if saved else None)) is not None:
+            # A call without `out` gets a new folder each time, so repeating it would start afresh.
+            can_resume = saved and not is_temporary(folder)
+            if (
+                explained := _with_way_to_resume(error, folder if can_resume else None)
+            ) is not None:
                 raise explained from None
             raise
         if not resume_folder.keep:

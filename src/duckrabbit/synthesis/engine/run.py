@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from duckrabbit.core.interrupt import uninterrupted
+from duckrabbit.core.io.temporary import is_temporary
 from duckrabbit.core.parallel.cluster import Scheduler
 from duckrabbit.core.parallel.resume import resumable
 from duckrabbit.core.provenance import library_versions, short_hash
@@ -71,13 +72,19 @@ def make_set(
         )
         move_to_output(stimuli.folder, out, job.resume, partial=interrupted)
         if interrupted:
-            raise KeyboardInterrupt(
-                f"The {len(stimuli)} stimuli accepted so far are in {out}, as a whole set. Give "
-                f"the same command again to make the rest, or remove {job.resume} if these will do."
-            )
+            raise KeyboardInterrupt(_after_ctrl_c(len(stimuli), out, job.resume))
         # A method's own checkpoints let a later run go on for longer, so they are worth keeping.
         is_short = any(quota.accepted < quota.wanted for quota in quotas)
         resume.keep = keep_resume or (is_short and not method.in_shards)
+
+
+def _after_ctrl_c(count: int, out: Path, resume: Path) -> str:
+    kept = f"The {count} stimuli accepted so far are in {out}, as a whole set."
+    if is_temporary(resume):
+        return f"{kept} `open_set` opens it."
+    return (
+        f"{kept} Give the same command again to make the rest, or remove {resume} if these will do."
+    )
 
 
 def _run_identity(method: Method[Any], quotas: Sequence[Quota], request: Request) -> dict[str, Any]:

@@ -1,3 +1,0 @@
-"""`AUTO`, for curation."""
-
-from duckrabbit.synthesis.base.job import AUTO as AUTO
