@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from duckrabbit.core.errors import UserError
+from duckrabbit.core.io.temporary import require_lasting
 from duckrabbit.core.progress import Progress, silent
 from duckrabbit.core.provenance import short_hash
 from duckrabbit.datasets.mnist import DIGITS
@@ -67,11 +68,13 @@ class Request:
         """Return the request as a worker needs it: every network and file by its full path."""
         surrogate, first = method.criterion().surrogate, method.job.models[0]
         prior = self.prior
-        if self._has_own_prior and (prior := method.info()["prior"]["source"]) is None:
-            raise UserError(
-                "The prior exists only in this process, so a cluster's workers cannot load it. "
-                "Save it where they can read it, and give that folder as `prior=`."
-            )
+        if self._has_own_prior:
+            if (prior := method.info()["prior"]["source"]) is None:
+                raise UserError(
+                    "The prior exists only in this process, so a cluster's workers cannot load it. "
+                    "Save it where they can read it, and give that folder as `prior=`."
+                )
+            require_lasting(prior, "The prior")
         return replace(
             self,
             models=[load.model_source(model) for model in method.job.models],
