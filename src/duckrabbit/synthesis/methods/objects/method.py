@@ -11,7 +11,8 @@ from duckrabbit.models.base.classifier import to_images
 from duckrabbit.stimuli.images import Images, image_id
 from duckrabbit.stimuli.stimulus_set import FILES
 from duckrabbit.synthesis.base.job import Job
-from duckrabbit.synthesis.base.method import Method, Proposal, ProposedImage
+from duckrabbit.synthesis.base.method import Method
+from duckrabbit.synthesis.base.proposal import Proposal, ProposedImage
 from duckrabbit.synthesis.base.quota import Attempt, Quota
 from duckrabbit.synthesis.base.targets import Targets
 from duckrabbit.synthesis.gradients.smooth_relu import smoothed
