@@ -8,7 +8,10 @@ from duckrabbit.design.study import open_study
 
 @pytest.fixture
 def design(tmp_path):
-    """`design(rows, **settings)` opens zhou-1, so changed, on made-up stimuli with those labels."""
+    """`design(rows, **settings)` opens a zhou-1 study whose file has these changed settings.
+
+    `rows` is a number of stimuli with different labels, or the rows of `make_set`.
+    """
 
     def design(rows=12, **settings):
         rows = some_classes(rows) if isinstance(rows, int) else rows

@@ -23,11 +23,11 @@ def browser(playwright):
 @pytest.fixture
 def open_page(browser):
     """Open a page in a browser of its own. An uncaught error in any fails the test."""
-    contexts, faults = [], []
+    contexts, errors = [], []
 
     def open_page(**options):
         contexts.append(browser.new_context(**options))
-        contexts[-1].on("weberror", lambda error: faults.append(error.error))
+        contexts[-1].on("weberror", lambda error: errors.append(error.error))
         page = contexts[-1].new_page()
         page.on("dialog", lambda dialog: dialog.accept())
         return page
@@ -35,7 +35,7 @@ def open_page(browser):
     yield open_page
     for context in contexts:
         context.close()
-    assert not faults
+    assert not errors
 
 
 @pytest.fixture

@@ -45,16 +45,19 @@ def click(page, name):
 
 
 def begin(page, url):
+    """Open the study, consent, and pass the instructions."""
     page.goto(url)
     click(page, "I agree to take part")
     click(page, "Start")
 
 
 def wait_for(page, number):
+    """Wait until trial `number` is on the screen."""
     page.wait_for_function(f"() => document.querySelector(\"[data-trial='{number}']\")")
 
 
 def type_answers(page, keys, first=1):
+    """Press one key on each trial, starting with trial `first`."""
     for number, key in enumerate(keys, first):
         wait_for(page, number)
         page.keyboard.press(key)
@@ -78,24 +81,25 @@ def on_screen(page):
 
 
 def enlarged(path, scale):
+    """Return an image file as RGB, with each pixel repeated `scale` times each way."""
     with Image.open(path) as image:
         return np.asarray(image.convert("RGB")).repeat(scale, 0).repeat(scale, 1)
 
 
-def answer(page, trial, place):
-    """Answer a planned trial by mouse, with the option at `place`. Return its responses."""
+def answer(page, trial, position):
+    """Answer a planned trial by mouse, with the option at `position`. Return its responses."""
     if trial.pause and trial.number > 1:
         click(page, "Continue")
     wait_for(page, trial.number)
-    if trial.kind == "free_labels":
+    if trial.texts:
         texts = [f"thing {trial.number}.{n}" for n in range(trial.texts)]
         for text in texts:
             page.keyboard.type(text + "\n")
         return texts
-    places = [
-        (place + step) % len(trial.options) for step in range(1 + (trial.kind == "best_worst"))
+    positions = [
+        (position + step) % len(trial.options) for step in range(trial.task_kind.n_choices)
     ]
-    for each in places:
+    for each in positions:
         box = page.locator(".options button:enabled").nth(each).bounding_box()
         page.mouse.click(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
-    return [trial.options[each] for each in places]
+    return [trial.options[each] for each in positions]

@@ -1,4 +1,4 @@
-"""`duckrabbit check`."""
+"""`duckrabbit check`: describe a study's design, and find its mistakes."""
 
 from typing import TYPE_CHECKING, Annotated
 
@@ -21,34 +21,34 @@ def check(
     if words:
         _print_words(study)
     else:
-        _explain(study)
+        _print_design(study)
 
 
-def _explain(study: Study) -> None:
+def _print_design(study: Study) -> None:
     from duckrabbit.analysis.measures.guidance_outcomes import ENOUGH_ANSWERS
     from duckrabbit.collect.check import check_study
 
     design = check_study(study)
-    extra = {
+    extra_trials = {
         "catch": design.catch_trials,
         "practice": design.practice_trials,
         "repeated": design.repeats,
         "in round two": design.round_two_trials,
     }
-    among = ", ".join(f"{count} {name}" for name, count in extra.items() if count)
+    extras = ", ".join(f"{count} {name}" for name, count in extra_trials.items() if count)
     cells = f"{len(design.cells)} between participants: {'; '.join(design.cells)}"
     unused = f"; {design.left_out} more are not used" if design.left_out else ""
     say(
         f"{study} is ready to run.\n"
         f"  Stimuli       {design.stimuli}, all matching their hashes{unused}\n"
         f"  Cells         {cells if len(design.cells) > 1 else '1, with everybody in it'}\n"
-        f"  Trials        {design.trials} each{f', with {among}' if among else ''}\n"
+        f"  Trials        {design.trials} each{f', with {extras}' if extras else ''}\n"
         f"  Duration      about {max(1, round(design.minutes))} min, by rule of thumb\n"
         f"  Participants  {design.participants_so_far} have consented; "
         f"{design.participants_needed} give every stimulus {ENOUGH_ANSWERS} answers\n"
     )
     heading = ("Condition", "Task", "Stimuli", "Trials", "Options", "Chance")
-    rows = [heading, *map(_cells, design.conditions)]
+    rows = [heading, *map(_table_row, design.conditions)]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         say("  " + "  ".join(map(str.ljust, row, widths)).rstrip())
@@ -58,7 +58,7 @@ def _explain(study: Study) -> None:
         warn(warning)
 
 
-def _cells(condition: "ConditionSummary") -> tuple[str, ...]:
+def _table_row(condition: "ConditionSummary") -> tuple[str, ...]:
     options = " to ".join(map(str, dict.fromkeys(condition.options)))
     chance = "none" if condition.chance is None else f"{condition.chance:.1%}"
     return (

@@ -1,4 +1,4 @@
-"""`duckrabbit feed`."""
+"""`duckrabbit feed`: pass a pre-study's result on to the next study."""
 
 from pathlib import Path
 from typing import Annotated
@@ -25,8 +25,8 @@ def feed(
     require_no_participants(study)
     is_study = (study_folder(pre_study) / FILE_NAME).is_file()
     trials = export_trials(pre_study) if is_study else read_trials(pre_study)
-    fed = feed_study(trials, study, overwrite=overwrite)
-    say(f"Wrote {' and '.join(map(str, fed.files))}, from {fed.participants} participants.")
-    for note in fed.notes:
+    result = feed_study(trials, study, overwrite=overwrite)
+    say(f"Wrote {' and '.join(map(str, result.files))}, from {result.participants} participants.")
+    for note in result.notes:
         warn(note)
     say(f"Read the result, then:\n  {command_line('check', study)}")

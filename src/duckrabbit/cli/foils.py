@@ -1,4 +1,4 @@
-"""`duckrabbit foils`."""
+"""`duckrabbit foils`: propose competitive foils for a study."""
 
 from duckrabbit.cli.options import Overwrite, Study
 from duckrabbit.cli.terminal import say

@@ -1,4 +1,4 @@
-"""`duckrabbit init`."""
+"""`duckrabbit init`: start a study from a template."""
 
 from pathlib import Path
 from typing import Annotated
@@ -26,7 +26,7 @@ def init(
         typer.Option(help="Photographs to show beside the labels, in a sub-folder for each label."),
     ] = None,
     per_participant: Annotated[
-        int | None, typer.Option(help="Deal each person at most this many stimuli a condition.")
+        int | None, typer.Option(help="Show each person at most this many stimuli a condition.")
     ] = None,
     one_sitting: Annotated[
         bool, typer.Option("--one-sitting", help="For bam-pairs: both rounds in one visit.")

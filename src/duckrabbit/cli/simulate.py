@@ -1,4 +1,4 @@
-"""`duckrabbit simulate`."""
+"""`duckrabbit simulate`: rehearse a study with simulated observers."""
 
 from pathlib import Path
 from typing import Annotated

@@ -1,9 +1,8 @@
-"""A study in the numbers that a researcher needs before paying anybody."""
+"""Describe a study in the numbers that a researcher needs before paying anybody."""
 
 import math
 from dataclasses import dataclass, replace
 from pathlib import Path
-from statistics import fmean
 
 from duckrabbit.analysis.measures.guidance_outcomes import ENOUGH_ANSWERS
 from duckrabbit.collect.db.database import count_participants
@@ -15,15 +14,24 @@ from duckrabbit.design.trial_lists.pair_rounds import is_open
 from duckrabbit.design.trial_lists.sequence import plan_trials
 from duckrabbit.design.trial_lists.trial import Trial
 
-_WORDS_A_SECOND, _LONG_MINUTES = 3.3, 15
+_READING_WORDS_PER_SECOND = 3.3
 _CALIBRATION_SECONDS = {"nothing": 0, "size": 30, "distance": 90}
+_PAUSE_SECONDS = 20
+_MOST_MINUTES_WITHOUT_BREAK = 15
 
 
 @dataclass(frozen=True)
 class ConditionSummary:
-    """`stimuli` counts objects or groups where a trial shows several, and `trials` is a person's.
+    """One condition of a study, as `check_study` describes it.
 
-    `options` is the range of their number. `chance` is None where there is nothing to choose from.
+    Args:
+        name: Its levels, joined by " / ", or `all` if the study has no factors.
+        cell: The group of participants who get it.
+        task: Its kind of task, with its foils where they matter.
+        stimuli: How many stimuli it has. An object's views, or a group of images, count as one.
+        trials: How many of them one person sees.
+        options: The fewest and the most options on a trial.
+        chance: Chance level, as a fraction, or None if there are no options.
     """
 
     name: str
@@ -39,11 +47,22 @@ class ConditionSummary:
 class Design:
     """What `check_study` found.
 
-    `left_out` counts the stimuli of its sets that it does not use.
-    `cells` are the groups of participants. `trials` and `minutes` are those of the longest list,
-    with its catch, practice and repeated trials, and `options` the most on any trial.
-    `participants_needed` gives every stimulus enough answers in each condition. `adapted` is where
-    the study departs from its paper, and `warnings` are things that can run but may be a slip.
+    Args:
+        stimuli: How many images of the sets the study uses.
+        left_out: How many it does not use.
+        cells: The names of the groups of participants.
+        conditions: A summary of each condition.
+        trials: The length of the longest trial list, including the four kinds of trial below.
+        catch_trials: The catch trials in that list.
+        practice_trials: The practice trials in that list.
+        repeats: The repeated trials in that list.
+        round_two_trials: The trials of a pair study's second round.
+        options: The most options on any trial.
+        minutes: A rough estimate of how long the study takes one person.
+        participants_needed: How many people give every stimulus enough answers in each condition.
+        participants_so_far: How many people have consented.
+        adapted: Where the study departs from its paper.
+        warnings: Settings that can run, but may be mistakes.
     """
 
     stimuli: int
@@ -64,86 +83,101 @@ class Design:
 
 
 def check_study(study: str | Path) -> Design:
-    """Describe a study, or raise `UserError` for whatever would stop `serve`."""
-    checked = open_study(study)
-    lists = [plan_trials(checked, slot) for slot in range(len(checked.cells))]
-    if pairs := checked.file.pairs:
-        like = replace(next(filter(is_open, lists[0])), pause="")
-        lists[0] += [replace(like, pause="block"), *[like] * (pairs.stimuli + pairs.controls - 1)]
+    """Describe a study's design, or raise `UserError` for whatever would stop `serve`.
+
+    Args:
+        study: The study's folder.
+
+    Returns:
+        The numbers of stimuli, trials and participants, each condition's chance level, an estimate
+        of the minutes that a person needs, and warnings about likely mistakes.
+
+    Example:
+        >>> import duckrabbit as dr
+        >>> digits = dr.synthesize("noise", "set", models="digits/logistic", targets="3,5", count=2)
+        >>> design = dr.check_study(dr.init_study("bam-labels", "study", stimuli=digits))
+        >>> design.stimuli, design.catch_trials, design.trials, design.conditions[0].chance
+        (2, 4, 6, 0.1)
+    """
+    opened = open_study(study)
+    lists = [plan_trials(opened, slot) for slot in range(len(opened.cells))]
+    pairs = opened.file.pairs
+    round_two_trials = pairs.stimuli + pairs.controls if pairs else 0
+    if pairs:
+        # Round two does not exist yet, so copies of a trial of round one stand in for it.
+        typical = replace(next(filter(is_open, lists[0])), pause="")
+        lists[0] += [replace(typical, pause="block"), *[typical] * (round_two_trials - 1)]
     longest = max(lists, key=len)
-    conditions = tuple(_summary(checked, condition) for condition in checked.conditions)
-    minutes = max(_seconds(checked, trials) for trials in lists) / 60
-    # Participants who give every stimulus one answer.
-    lap = len(checked.cells) * max(each.stimuli / each.trials for each in conditions)
-    lap = 1 if pairs else lap  # Everybody in a pair study starts from the same ones.
-    sources = {item.source for item in checked.stimuli}
-    warnings = design_warnings(checked)
-    if minutes > _LONG_MINUTES and not any(trial.pause for trial in longest[1:]):
+    conditions = tuple(_summarize(opened, condition) for condition in opened.conditions)
+    minutes = max(_estimate_seconds(opened, trials) for trials in lists) / 60
+    # How many people it takes to show each stimulus once. In a pair study, all get the same list.
+    per_cell = max(condition.stimuli / condition.trials for condition in conditions)
+    to_show_all = 1 if pairs else len(opened.cells) * per_cell
+    warnings = design_warnings(opened)
+    if minutes > _MOST_MINUTES_WITHOUT_BREAK and not any(trial.pause for trial in longest[1:]):
         warnings.append(f"{minutes:.0f} minutes pass without a break. Set order.break_every.")
-    if (wanted := checked.file.recruit.participants) and wanted < lap:
+    if (wanted := opened.file.recruit.participants) and wanted < to_show_all:
         warnings.append(
             f"recruit.participants is {wanted}, so some stimuli will never be shown. It takes "
-            f"{math.ceil(lap)} to show each once."
+            f"{math.ceil(to_show_all)} to show each once."
         )
+    sets = {item.source for item in opened.stimuli if item.source}
     return Design(
-        stimuli=len(checked.stimuli),
-        left_out=sum(len(source.stimuli) for source in sources if source) - len(checked.stimuli),
-        cells=checked.cells,
+        stimuli=len(opened.stimuli),
+        left_out=sum(len(each.stimuli) for each in sets) - len(opened.stimuli),
+        cells=opened.cells,
         conditions=conditions,
         trials=len(longest),
         catch_trials=sum(trial.catch for trial in longest),
         practice_trials=sum(trial.practice for trial in longest),
         repeats=sum(trial.repeat for trial in longest),
-        round_two_trials=pairs.stimuli + pairs.controls if pairs else 0,
-        options=max(each.options[1] for each in conditions),
+        round_two_trials=round_two_trials,
+        options=max(condition.options[1] for condition in conditions),
         minutes=minutes,
-        participants_needed=math.ceil(ENOUGH_ANSWERS * lap - 1e-9),
-        participants_so_far=count_participants(checked),
-        adapted=tuple(checked.file.adapted),
+        participants_needed=math.ceil(ENOUGH_ANSWERS * to_show_all - 1e-9),
+        participants_so_far=count_participants(opened),
+        adapted=tuple(opened.file.adapted),
         warnings=tuple(warnings),
     )
-
-
-def _summary(study: Study, condition: Condition) -> ConditionSummary:
-    counts = [condition.option_count(unit) for unit in condition.units]
-    task = condition.task
-    foils = f", foils: {task.foils}" if task.kind in ("label", "image") else ""
-    return ConditionSummary(
-        name=condition.name,
-        cell=condition.cell,
-        task=task.kind + foils,
-        stimuli=len(condition.units),
-        trials=study.per_participant(condition),
-        options=(min(counts), max(counts)),
-        chance=fmean(1 / count for count in counts) if all(counts) else None,
-    )
-
-
-def _seconds(study: Study, trials: list[Trial]) -> float:
-    """A rule of thumb, from reading speed and the number of things to look at. Time a pilot."""
-    file = study.file
-    words = sum(len((text or "").split()) for _, text in file.pages)
-    seconds = words / _WORDS_A_SECOND + _CALIBRATION_SECONDS[file.screen.calibrate]
-    for trial in trials:
-        timing = study.conditions[trial.part].trials
-        reading = sum(len(name) > 1 for name, _, _ in trial.buttons)
-        answering = 1 + 0.5 * math.sqrt(len(trial.images)) + 1.2 * math.sqrt(reading)
-        answering += 5 * trial.texts + 1.2 * bool(trial.confidence)
-        answering *= 1 + (trial.kind in ("image", "best_worst")) + (trial.kind == "best_worst")
-        seconds += min(answering, (timing.respond_within_ms or math.inf) / 1000)
-        seconds += (timing.blank_ms + timing.fixation_ms) / 1000 + 20 * bool(trial.pause)
-    return seconds
 
 
 def require_no_participants(study: str | Path) -> None:
     """Refuse to rewrite part of a design that people have already been shown."""
     try:
-        checked = open_study(study)
+        opened = open_study(study)
     except UserError:
-        # It cannot run as it is, and the files about to be written may be what it lacks.
+        # The study cannot run yet, and the files about to be written may be what it is missing.
         return
-    if count := count_participants(checked):
+    if count := count_participants(opened):
         raise UserError(
-            f"{count} participant(s) have begun {checked.folder}, so its foils and stimuli can no "
+            f"{count} participant(s) have begun {opened.folder}, so its foils and stimuli can no "
             "longer change. Start a new study with `duckrabbit init`."
         )
+
+
+def _summarize(study: Study, condition: Condition) -> ConditionSummary:
+    counts = [condition.option_count(unit) for unit in condition.units]
+    return ConditionSummary(
+        name=condition.name,
+        cell=condition.cell,
+        task=condition.task_kind.describe(condition.task),
+        stimuli=len(condition.units),
+        trials=study.per_participant(condition),
+        options=(min(counts), max(counts)),
+        chance=condition.task_kind.chance_level(condition),
+    )
+
+
+def _estimate_seconds(study: Study, trials: list[Trial]) -> float:
+    """Add up the reading, the calibration and the trials. This is a rule of thumb, not a fit."""
+    file = study.file
+    words = sum(len((text or "").split()) for _, text in file.pages)
+    seconds = words / _READING_WORDS_PER_SECOND + _CALIBRATION_SECONDS[file.screen.calibrate]
+    for trial in trials:
+        timing = study.conditions[trial.part].trials
+        time_limit = (timing.respond_within_ms or math.inf) / 1000
+        seconds += min(trial.task_kind.answer_seconds(trial), time_limit)
+        seconds += (timing.blank_ms + timing.fixation_ms) / 1000 + _PAUSE_SECONDS * bool(
+            trial.pause
+        )
+    return seconds

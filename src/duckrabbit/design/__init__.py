@@ -1,1 +1,1 @@
-"""The study file, its templates and each participant's trial list."""
+"""A study's design: its file, its conditions and tasks, and each participant's trial list."""

@@ -8,8 +8,9 @@ from numpy.typing import ArrayLike
 from duckrabbit.core.errors import UserError
 from duckrabbit.core.labels import Labels
 from duckrabbit.design.conditions.items import Item
-from duckrabbit.design.conditions.stimulus_selection import grouped
-from duckrabbit.observers.observer import Observer, Probs
+from duckrabbit.design.grouping import grouped
+from duckrabbit.design.tasks.scores import Probs
+from duckrabbit.observers.observer import Observer
 from duckrabbit.observers.softmax import BIAS_SD, LAPSE_RATE, softmax_observer
 from duckrabbit.stimuli.images import Images, read_png
 

@@ -1,41 +1,35 @@
-"""What all simulated observers share: how a leaning towards options becomes an answer."""
+"""What all simulated observers share: turning probabilities into answers and response times."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import entr
 
-from duckrabbit.design.conditions.foils import distinct
+from duckrabbit.design.conditions.condition import Condition
 from duckrabbit.design.study import Study
+from duckrabbit.design.tasks.scores import Probs
 from duckrabbit.design.trial_lists.trial import Trial
 
-Probs = NDArray[np.float64]
 AnswerBodies = dict[int, dict[str, Any]]
-# Nobody answers sooner than this.
-_FLOOR_MS = 300.0
+"""What the page would send for each trial, by its number."""
 
-
-def alternatives(study: Study, trial: Trial) -> Sequence[str]:
-    """Return what an observer chooses among: the options, or for free labels every label id."""
-    if trial.options:
-        return trial.options
-    names = study.conditions[trial.part].names
-    return distinct(names, names)
+_FASTEST_MS = 300.0
+# Standard deviations of the logarithm of response time: between participants, and between trials.
+_PACE_SD, _TRIAL_SD = 0.15, 0.35
 
 
 @dataclass(frozen=True)
 class Observer:
-    """`beliefs` gives one simulated participant's chance of each alternative of each trial.
-
-    `clear_ms` is their usual time for a clear image. They take twice as long on a coin flip.
-    """
+    """A kind of simulated participant. Each call of `answer` makes one individual of this kind."""
 
     name: str
-    beliefs: Callable[[Study, Sequence[Trial], np.random.Generator], list[Probs]]
+    choice_probs: Callable[[Study, Sequence[Trial], np.random.Generator], list[Probs]]
+    """Returns, for each trial, one individual's probability of each of its task's `alternatives`.
+    It draws the individual's own biases from the generator."""
     clear_ms: float = 1400.0
+    """The usual response time when the answer is clear. It is twice that for a 50:50 choice."""
 
     def answer(
         self,
@@ -43,47 +37,36 @@ class Observer:
         trials: Sequence[Trial],
         random: np.random.Generator,
         traits: np.random.Generator | None = None,
-    ) -> dict[int, dict[str, Any]]:
-        """Take a list as one new participant. Return, by trial number, what a page would send.
+    ) -> AnswerBodies:
+        """Answer the trials as one simulated participant.
 
-        The same `traits` make the same participant again, for a list that comes in parts.
+        `random` gives the noise from trial to trial, and `traits` the participant's pace and
+        biases. For a list that comes in parts, seed `traits` alike for each part.
         """
         traits = traits or random
-        pace = traits.lognormal(0, 0.15)
+        pace = traits.lognormal(0, _PACE_SD)
         bodies = {}
-        for trial, chances in zip(trials, self.beliefs(study, trials, traits), strict=True):
-            doubt = min(1.0, entr(chances).sum() / np.log(2))
-            thinking = (self.clear_ms * (1 + doubt) - _FLOOR_MS) * pace * random.lognormal(0, 0.35)
-            rt_ms = round(float(_FLOOR_MS + thinking), 1)
-            limit = study.conditions[trial.part].trials.respond_within_ms or rt_ms
-            given = _given(study, trial, chances, random) if rt_ms <= limit else {}
-            setting = {"input": "script" if given else "none", "drawn_px": 0, "pixel_ratio": 1}
-            bodies[trial.number] = {**given, "rt_ms": min(rt_ms, limit), **setting}
+        for trial, probs in zip(trials, self.choice_probs(study, trials, traits), strict=True):
+            condition = study.conditions[trial.part]
+            entropy_bits = min(1.0, entr(probs).sum() / np.log(2))
+            usual_ms = self.clear_ms * (1 + entropy_bits)
+            deciding_ms = (usual_ms - _FASTEST_MS) * pace * random.lognormal(0, _TRIAL_SD)
+            rt_ms = round(float(_FASTEST_MS + deciding_ms), 1)
+            limit_ms = condition.trials.respond_within_ms or rt_ms
+            response = _draw_response(condition, trial, probs, random) if rt_ms <= limit_ms else {}
+            device = {"input": "script" if response else "none", "drawn_px": 0, "pixel_ratio": 1}
+            bodies[trial.number] = {**response, "rt_ms": min(rt_ms, limit_ms), **device}
         return bodies
 
 
-def _given(
-    study: Study, trial: Trial, chances: Probs, random: np.random.Generator
+def _draw_response(
+    condition: Condition, trial: Trial, probs: Probs, random: np.random.Generator
 ) -> dict[str, Any]:
-    first = int(random.choice(len(chances), p=chances)) if len(chances) else 0
-    given: dict[str, Any] = {"choices": [first]}
-    if trial.kind == "best_worst":
-        unlike = 1 / (chances + 1e-12)
-        unlike[first] = 0
-        given["choices"].append(int(random.choice(len(chances), p=unlike / unlike.sum())))
-    elif trial.kind == "free_labels":
-        given = {"texts": _free_labels(study, trial, chances, random)}
+    """Sample an answer, and a confidence rating that rises with its first choice's probability."""
+    # There is nothing to choose from if labels are to be typed and the study knows none.
+    first = int(random.choice(len(probs), p=probs)) if len(probs) else 0
+    response = trial.task_kind.simulated_answer(condition, trial, probs, first, random)
     if trial.confidence:
-        sure = chances[first] if len(chances) else 0
-        given["confidence"] = 1 + int(random.binomial(trial.confidence - 1, min(sure, 1)))
-    return given
-
-
-def _free_labels(
-    study: Study, trial: Trial, chances: Probs, random: np.random.Generator
-) -> list[str]:
-    labels, condition = alternatives(study, trial), study.conditions[trial.part]
-    # The largest of these are a sample without replacement.
-    order = np.argsort(-np.log(chances + 1e-300) - random.gumbel(size=len(chances)))
-    names = [condition.name_of(labels[index])[:80] for index in order[: trial.texts]]
-    return names + [f"nothing {number}" for number in range(len(names), trial.texts)]
+        prob = min(probs[first], 1) if len(probs) else 0
+        response["confidence"] = 1 + int(random.binomial(trial.confidence - 1, prob))
+    return response

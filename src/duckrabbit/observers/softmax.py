@@ -1,21 +1,28 @@
-"""Observers who answer any task from a model's probabilities, with a person's quirks."""
+"""Simulated observers that sample their answers from a model's probabilities.
 
-from collections.abc import Callable, Mapping, Sequence
+Like people, each simulated participant favours some labels, and sometimes answers at random.
+"""
+
+from collections.abc import Callable, Sequence
 
 import numpy as np
-from scipy.special import softmax
 
 from duckrabbit.core.errors import UserError
 from duckrabbit.design.conditions.items import Item
 from duckrabbit.design.study import Study
+from duckrabbit.design.tasks.scores import Percept, Probs, UnknownLabelError
 from duckrabbit.design.trial_lists.trial import Trial
-from duckrabbit.observers.observer import Observer, Probs, alternatives
+from duckrabbit.observers.observer import Observer
 
-BIAS_SD, LAPSE_RATE = 0.7, 0.02
+BIAS_SD = 0.7
+"""The standard deviation of a participant's bias towards each label, in logits."""
+LAPSE_RATE = 0.02
+"""The share of trials that are answered at random."""
 STORED = "stored"
-_TINY = np.finfo(float).tiny
+"""The name of the observer that answers from the scores stored with the stimuli."""
+
 Scorer = Callable[[Sequence[Item]], Probs]
-"""Gives probabilities, (images, labels)."""
+"""Returns probabilities, (images, labels)."""
 
 
 def softmax_observer(
@@ -26,63 +33,47 @@ def softmax_observer(
     bias_sd: float = BIAS_SD,
     lapse_rate: float = LAPSE_RATE,
 ) -> Observer:
-    """Each participant gets class biases of their own, samples their answers, and lapses."""
-    place = {label: index for index, label in enumerate(labels)}
-    seen: dict[str, Probs] = {}
+    """Return an observer that answers from `score`, which it calls once for each image."""
+    index_of = {label: index for index, label in enumerate(labels)}
+    log_probs: dict[str, Probs] = {}
 
-    def beliefs(study: Study, trials: Sequence[Trial], random: np.random.Generator) -> list[Probs]:
-        judged = dict.fromkeys(image for trial in trials for image in trial.views or trial.options)
-        if new := [image for image in judged if image not in seen]:
-            scores = np.log(score([study.items[image] for image in new]) + _TINY)
-            seen.update(zip(new, scores, strict=True))
-        bias = random.normal(0, bias_sd, len(labels))
+    def choice_probs(
+        study: Study, trials: Sequence[Trial], random: np.random.Generator
+    ) -> list[Probs]:
+        stimuli = dict.fromkeys(image for trial in trials for image in trial.views or trial.options)
+        if new := [image for image in stimuli if image not in log_probs]:
+            scores = score([study.items[image] for image in new])
+            log_probs.update(zip(new, np.log(scores + np.finfo(float).tiny), strict=True))
+        percept = Percept(log_probs, random.normal(0, bias_sd, len(labels)), index_of)
         try:
-            leanings = [_leaning(study, trial, seen, bias, place) for trial in trials]
-        except KeyError as error:
+            probs = [
+                t.task_kind.observer_probs(study.conditions[t.part], t, percept) for t in trials
+            ]
+        except UnknownLabelError as label:
             raise UserError(
-                f"The observer {name} has no class {error}, which the study offers. Give "
-                "--observer a model with the study's labels, or use --observer guess."
+                f"The observer {name} has no class '{label}', which the study offers. Give "
+                '`observers=` a model with the study\'s labels, or use `observers="guess"`.'
             ) from None
-        return [(1 - lapse_rate) * each + lapse_rate / len(each) for each in leanings]
+        return [(1 - lapse_rate) * each + lapse_rate / len(each) for each in probs]
 
-    return Observer(name, beliefs)
+    return Observer(name, choice_probs)
 
 
 def stored_observer(study: Study) -> Observer:
-    """Answer from the mean of the scores stored with the sets, which needs no network."""
+    """Return an observer that answers from the mean of the stored scores, without any network."""
     if not any(item.source and item.source.stimuli.models for item in study.stimuli):
         raise UserError(
             "No model has scored these stimuli, so there are no stored scores to answer from. "
-            "Give --observer a model, or use --observer guess."
+            'Give `observers=` a model, or use `observers="guess"`.'
         )
     labels = list(dict.fromkeys(label for c in study.conditions for label in c.names))
 
-    def of(item: Item) -> Probs:
+    def probs_of(item: Item) -> Probs:
         tables = item.source.scores.values() if item.source else ()
         rows = [table.loc[item.id].reindex(labels, fill_value=0).to_numpy() for table in tables]
-        # A catch image has no scores, and is unmistakable.
-        known = np.mean(rows, axis=0) if rows else np.array(labels) == item.label
-        chances: Probs = (known + 1e-9) / (known + 1e-9).sum()
-        return chances
+        # A catch image has no stored scores. It is unmistakable, so its label gets them all.
+        weights = (np.mean(rows, axis=0) if rows else np.array(labels) == item.label) + 1e-9
+        probs: Probs = weights / weights.sum()
+        return probs
 
-    return softmax_observer(STORED, labels, lambda items: np.stack([of(item) for item in items]))
-
-
-def _leaning(
-    study: Study, trial: Trial, seen: Mapping[str, Probs], bias: Probs, place: Mapping[str, int]
-) -> Probs:
-    leaning: Probs
-    if trial.kind in ("image", "best_worst"):
-        asked = place[trial.columns["prompt_label"]]
-        leaning = softmax([seen[image][asked] for image in trial.options])
-    elif trial.kind == "yes_no" and trial.catch and not trial.prompt:
-        # A classifier has no notion of "not a digit", but a person would pass this trial.
-        leaning = (np.array(trial.options) == trial.columns["true_label"]) * 1.0
-    elif trial.kind == "yes_no":
-        chances = softmax(np.mean([seen[image] for image in trial.views], axis=0) + bias)
-        yes = chances[place[trial.columns["prompt_label"]]] if trial.prompt else chances.max()
-        leaning = np.array([yes, 1 - yes])
-    else:
-        evidence = np.mean([seen[image] for image in trial.views], axis=0) + bias
-        leaning = softmax(evidence[[place[label] for label in alternatives(study, trial)]])
-    return leaning
+    return softmax_observer(STORED, labels, lambda items: np.stack(list(map(probs_of, items))))

@@ -1,9 +1,12 @@
+"""The rows that models get in an export."""
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import duckrabbit as dr
 from duckrabbit.collect.export import model_rows
+from duckrabbit.design.tasks.scores import LabelProbs
 from duckrabbit.design.trial_lists.trial import Trial
 
 
@@ -28,10 +31,10 @@ def test_each_model_answers_over_all_labels_and_over_those_shown(host, study, st
 @pytest.fixture
 def choices(monkeypatch):
     """Return what a model with known scores answers to some trials."""
-    places = {"cat": 0, "dog": 1, "fox": 2, "owl": 3, "yak": 4}
+    index_of = {"cat": 0, "dog": 1, "fox": 2, "owl": 3, "yak": 4}
     scores = {
-        "x": model_rows.Chances(places, np.array([0.5, 0.3, 0.2, 0, 0])),
-        "y": model_rows.Chances(places, np.array([0.1, 0.6, 0.1, 0.2, 0])),
+        "x": LabelProbs(index_of, np.array([0.5, 0.3, 0.2, 0, 0])),
+        "y": LabelProbs(index_of, np.array([0.1, 0.6, 0.1, 0.2, 0])),
     }
     monkeypatch.setattr(model_rows, "_stored_scores", lambda _sets: {"net": scores})
     return lambda *trials: [

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from browsing import begin, click, enlarged, finished, launch, on_screen, type_answers, wait_for
 from made_up import make_set, paper_like, some_classes
+from new_tasks import register_new_kinds
 from playwright.sync_api import expect
 
 import duckrabbit as dr
@@ -313,3 +314,38 @@ def test_the_best_can_be_taken_back_and_free_labels_must_differ(page, site, tmp_
         ["free", "free_1", "=Cat"],
         ["free", "free_2", "<b>猫</b>"],
     ]
+
+
+def test_new_kinds_of_task_run_on_the_pages_own_widgets(page, site, tmp_path, monkeypatch):
+    register_new_kinds(monkeypatch)
+    stimuli = make_set(tmp_path / "set", some_classes(4) * 2)
+    folder = dr.init_study("zhou-1", tmp_path / "study", stimuli=stimuli)
+    levels = {
+        "odd": {"task": {"kind": "odd_one_out"}},
+        "rank": {"task": {"kind": "top_three", "options": 4}},
+    }
+    design = {
+        "factors": {"part": {"vary": "blocks", "levels": levels}},
+        "order": {"blocks": "listed"},
+    }
+    begin(page, site(folder, trials={"per_participant": 1, "blank_ms": 0}, **design))
+    wait_for(page, 1)
+    assert page.locator("button canvas.stimulus").count() == 3
+    page.keyboard.press("2")
+    click(page, "Continue")
+    wait_for(page, 2)
+    # The third press takes the second choice back.
+    for key, heading, marked in [
+        ("4", "next", 1),
+        ("1", "third", 2),
+        ("1", "next", 1),
+        ("2", "third", 2),
+    ]:
+        page.keyboard.press(key)
+        expect(page.get_by_role("heading")).to_contain_text(heading)
+        expect(page.get_by_role("button", pressed=True)).to_have_count(marked)
+    page.keyboard.press("3")
+    finished(page)
+    odd, rank = first_list(folder)[1]
+    expected = [odd.options[1], rank.options[3], rank.options[1], rank.options[2]]
+    assert dr.export_trials(folder)["response"].tolist() == expected

@@ -17,13 +17,15 @@ pytest_plugins = ["browser_fixtures"]
 
 @pytest.mark.parametrize("template", template_names())
 def test_a_template_runs_from_init_to_the_report(template, page, site, run, tmp_path):
-    material = paper_like(template, tmp_path, scale=0)
-    sets = material["stimuli"] if isinstance(material["stimuli"], list) else [material["stimuli"]]
+    arguments = paper_like(template, tmp_path, scale=0)
+    sets = (
+        arguments["stimuli"] if isinstance(arguments["stimuli"], list) else [arguments["stimuli"]]
+    )
     options = [part for folder in sets for part in ("--stimuli", folder)]
-    options += ["--examples", material["examples"]] if material["examples"] else []
+    options += ["--examples", arguments["examples"]] if arguments["examples"] else []
     assert run("init", template, "study", *options).exit_code == 0
-    folder, heard = tmp_path / "study", []
-    page.on("response", lambda reply: heard.append(reply) if "/api/" in reply.url else None)
+    folder, replies = tmp_path / "study", []
+    page.on("response", lambda reply: replies.append(reply) if "/api/" in reply.url else None)
     # The clicks here come far sooner than the papers' rules allow.
     lenient = {"median_rt_below_ms": None, "mean_rt_below_ms": None}
     begin(page, site(folder, trials={"blank_ms": 0}, exclude=lenient))
@@ -39,14 +41,16 @@ def test_a_template_runs_from_init_to_the_report(template, page, site, run, tmp_
     for trial in trials:
         key = trial.columns.get("true_label" if trial.catch else "machine_label")
         # Agrees with the machine on odd trials, and takes the next option on even ones.
-        stray = not trial.catch and trial.number % 2 == 0
-        given += answer(page, trial, (trial.options.index(key) + stray) if key else 0)
-        agreed += [not stray] if key and not trial.catch else []
+        disagrees = not trial.catch and trial.number % 2 == 0
+        given += answer(page, trial, (trial.options.index(key) + disagrees) if key else 0)
+        agreed += [not disagrees] if key and not trial.catch else []
     finished(page)
 
-    told = "".join(r.url + (r.text() if "/images/" not in r.url else "") for r in heard)
+    sent_to_page = "".join(r.url + (r.text() if "/images/" not in r.url else "") for r in replies)
     assert not [
-        secret for secret in (*study.items, "machine_label", "catch", ".png") if secret in told
+        secret
+        for secret in (*study.items, "machine_label", "catch", ".png")
+        if secret in sent_to_page
     ]
     assert run("export", "study", "--out", "trials.csv").exit_code == 0
     table = pd.read_csv("trials.csv", dtype=str)

@@ -3,11 +3,10 @@
 import json
 import re
 import shlex
-import shutil
 from pathlib import Path
 
 import pytest
-from made_up import CRANES, DIGITS, make_photographs, make_set, paper_like, some_classes
+from made_up import CRANES, DIGITS, make_set, paper_like, some_classes
 
 import duckrabbit as dr
 from duckrabbit.design.authoring.init_study import template_names
@@ -71,8 +70,8 @@ def test_a_template_has_its_papers_design_and_rules(template, tmp_path):
     limits = {"zhou": (1000, None), "dujmovic": (None, 500), "bam": (None, None)}
     assert (rules.median_rt_below_ms, rules.mean_rt_below_ms) == limits[template.split("-")[0]]
     assert rules.incomplete
-    thinks = template.startswith("zhou") and template != "zhou-3b"
-    assert ("machine" in study.conditions[0].question) == thinks
+    asks_about_machine = template.startswith("zhou") and template != "zhou-3b"
+    assert ("machine" in study.conditions[0].question) == asks_about_machine
 
 
 @pytest.mark.parametrize("template", PAPERS)
@@ -121,28 +120,3 @@ def test_many_way_templates_offer_the_sets_labels_up_to_48(odd_sets, tmp_path):
     for stimuli, count in zip(odd_sets, (2, 48, 2), strict=True):
         design = dr.check_study(dr.init_study("zhou-3a", tmp_path / stimuli.name, stimuli=stimuli))
         assert design.conditions[0].options == (count, count)
-
-
-def test_a_template_without_a_set_runs_once_the_set_is_there(tmp_path, run):
-    study = dr.init_study("dujmovic-1", tmp_path / "study")
-    shutil.move(make_set(tmp_path / "set", some_classes(5)), study / "stimuli")
-    assert "duckrabbit foils" in run("check", study).stderr
-    assert run("foils", study).exit_code == run("check", study).exit_code == 0
-
-
-@pytest.mark.parametrize(
-    ("template", "labels", "photographed", "message"),
-    [
-        ("zhou-4", 1, 0, "the set has only one label"),
-        ("zhou-6", 3, 2, "no folder of photographs for"),
-        ("zhou-1", 3, 3, "shows no example photographs"),
-    ],
-)
-def test_material_that_cannot_serve_is_refused(template, labels, photographed, message, tmp_path):
-    stimuli = make_set(tmp_path / "set", some_classes(labels) * 2)
-    examples = (
-        make_photographs(tmp_path / "photos", some_classes(photographed)) if photographed else None
-    )
-    with pytest.raises(dr.UserError, match=message):
-        dr.init_study(template, tmp_path / "study", stimuli=stimuli, examples=examples)
-    assert not list(tmp_path.glob("*study*"))

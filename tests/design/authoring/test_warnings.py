@@ -46,7 +46,7 @@ def test_check_explains_the_cells_trials_minutes_and_chance(design, run):
         (between(a={}, b={"trials": {"per_participant": 3}}), "different lengths (a: 12, b: 3)"),
     ],
 )
-def test_a_likely_slip_gets_a_warning(design, settings, warning):
+def test_a_likely_mistake_gets_a_warning(design, settings, warning):
     [found] = dr.check_study(design(**CLEAN | settings).folder).warnings
     assert warning in found
 

@@ -1,4 +1,4 @@
-"""Who is dealt what, and in which order."""
+"""Who gets which stimuli, and in which order."""
 
 from collections import Counter
 from itertools import groupby, pairwise
@@ -37,24 +37,24 @@ def test_lists_are_seeded_shuffled_and_complete(study):
 def test_subsets_cover_the_set_evenly_at_every_point(study):
     edit(study, "per_participant: null", "per_participant: 4")
     opened = open_study(study)
-    dealt = Counter({item.id: 0 for item in opened.stimuli})
+    shown = Counter({item.id: 0 for item in opened.stimuli})
     for slot in range(10):
-        dealt.update({t.stimulus for t in plan_trials(opened, slot) if not t.catch})
-        assert dealt.total() == 4 * (slot + 1)
-        assert spread(dealt) <= 1
+        shown.update({t.stimulus for t in plan_trials(opened, slot) if not t.catch})
+        assert shown.total() == 4 * (slot + 1)
+        assert spread(shown) <= 1
 
 
 def test_slots_take_turns_among_cells_and_each_cell_covers_the_set(design):
     factors = {"f": factor("between", "a", "b"), "g": factor("between", "x", "y", "z")}
     study = design(factors=factors, trials={"per_participant": 2})
     assert study.cells == ("a / x", "a / y", "a / z", "b / x", "b / y", "b / z")
-    dealt = Counter()
+    shown = Counter()
     for slot in range(36):
         for trial in plan_trials(study, slot):
             assert trial.columns["condition"] == study.cells[slot % 6]
             assert f"{trial.columns['f']} / {trial.columns['g']}" == study.cells[slot % 6]
-            dealt[slot % 6, trial.stimulus] += 1
-    assert (len(dealt), set(dealt.values())) == (6 * 12, {1})
+            shown[slot % 6, trial.stimulus] += 1
+    assert (len(shown), set(shown.values())) == (6 * 12, {1})
 
 
 @pytest.mark.parametrize(("count", "people"), [(4, 4), (3, 6)])
@@ -79,12 +79,12 @@ def test_counterbalanced_blocks_are_equally_often_in_each_place_and_after_each_o
 def test_each_stimulus_once_rotates_the_stimuli_through_the_levels(design, each, people):
     settings = {"order": {"each_stimulus_once": True}, "trials": {"per_participant": each}}
     study = design(factors={"f": factor("trials", "a", "b", "c")}, **settings)
-    dealt = Counter()
+    shown = Counter()
     for slot in range(people):
         trials = plan_trials(study, slot)
         assert len({t.stimulus for t in trials}) == len(trials) == 3 * (each or 4)
-        dealt.update((t.stimulus, t.columns["condition"]) for t in trials)
-    assert (len(dealt), set(dealt.values())) == (12 * 3, {1})
+        shown.update((t.stimulus, t.columns["condition"]) for t in trials)
+    assert (len(shown), set(shown.values())) == (12 * 3, {1})
 
 
 def test_a_repeat_comes_later_with_the_same_options(design):

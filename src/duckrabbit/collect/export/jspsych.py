@@ -21,8 +21,8 @@ FORMAT_VERSION = 1
 _HERE = Path(__file__).parent
 # The bundle draws and times its trials with these modules of our own page, from ../static.
 _SHARED = (
-    "calibration", "chooser", "footer", "frames", "images", "pixels", "screens", "setting",
-    "tasks", "trial",
+    "calibration", "chooser", "device", "footer", "frames", "images", "pixels", "screens",
+    "trial", "widgets",
 )  # fmt: skip
 _DEFAULT_LISTS = 100
 

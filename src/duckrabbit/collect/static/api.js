@@ -1,12 +1,13 @@
-/** The server's routes. A call waits out a lost connection, and throws only if it is refused. */
+/** The server's routes. A call is retried while the connection is lost, and throws if refused. */
 
-/** @import { Parting, Session, State, Study } from "./types.js" */
+/** @import { EarlyExit, Session, State, Study } from "./types.js" */
 import { decodeImage } from "./images.js";
 
 const TIMEOUT_MS = 20_000;
 const LONGEST_PAUSE_MS = 4000;
 
-export class Refused extends Error {
+/** The server refused a request, and would refuse it again. */
+export class RefusedError extends Error {
   /** @param {number} status @param {string} detail */
   constructor(status, detail) {
     super(`${status} ${detail}`);
@@ -15,9 +16,9 @@ export class Refused extends Error {
 }
 
 export class Api {
-  /** The participant's credential. */
+  /** The secret by which the server knows the participant. */
   token = "";
-  /** Told whenever the connection is lost or back. */
+  /** Called whenever the connection is lost, or is back. */
   onConnection = (/** @type {boolean} */ _offline) => {};
   #retrying = 0;
 
@@ -26,50 +27,50 @@ export class Api {
     return this.#call("GET", "study", (reply) => reply.json());
   }
 
-  /** Say by which link the visitor came. @returns {Promise<State>} */
+  /** Tell the server by which link the visitor came. @returns {Promise<State>} */
   enter() {
-    return this.#call("PUT", "entry", readState, JSON.stringify({ link: link() }));
+    return this.#call("PUT", "entry", readState, JSON.stringify({ link: linkParameters() }));
   }
 
   /** @returns {Promise<State>} */
   consent() {
-    return this.#call("PUT", "session", readState, JSON.stringify({ link: link() }));
+    return this.#call("PUT", "session", readState, JSON.stringify({ link: linkParameters() }));
   }
 
-  /** @returns {Promise<Session | Parting>} */
+  /** @returns {Promise<Session | EarlyExit>} */
   session() {
     return this.#call("GET", "session", readState);
   }
 
   /**
    * Leave without taking part.
-   * @param {"declined" | "device"} reason @returns {Promise<Parting>}
+   * @param {"declined" | "device"} reason @returns {Promise<EarlyExit>}
    */
   exit(reason) {
-    return this.#call("PUT", "exit", readState, JSON.stringify({ reason, link: link() }));
+    return this.#call("PUT", "exit", readState, JSON.stringify({ reason, link: linkParameters() }));
   }
 
-  /** Have every answer deleted. @returns {Promise<Parting>} */
+  /** Have every answer deleted. @returns {Promise<EarlyExit>} */
   withdraw() {
     return this.#call("DELETE", "session", readState);
   }
 
-  /** @param {number} number @param {number} place @returns {Promise<ImageBitmap>} */
-  image(number, place) {
-    return this.#call("GET", `trials/${number}/images/${place}`, decodeImage);
+  /** @param {number} number @param {number} position @returns {Promise<ImageBitmap>} */
+  image(number, position) {
+    return this.#call("GET", `trials/${number}/images/${position}`, decodeImage);
   }
 
   /** Resolves once an answer or event is committed. @param {string} path @param {string} body */
   async store(path, body) {
     const read = async (/** @type {Response} */ reply) => {
-      // A captive portal or a proxy can say 200 too; only the server's own words are a receipt.
+      // A captive portal or a proxy can say 200 too; only the server's own reply proves it.
       if (typeof (await reply.json()).first !== "boolean") throw new Error("No receipt");
     };
     await this.#call("PUT", path, read, body);
   }
 
   /**
-   * Every route can be repeated without harm, so whatever may be a passing fault is tried again.
+   * Every route can be repeated without harm, so a failure that may be temporary is retried.
    * @template T
    * @param {string} method
    * @param {string} path
@@ -86,10 +87,10 @@ export class Api {
           const signal = AbortSignal.timeout(TIMEOUT_MS);
           const reply = await fetch(`api/${path}`, { method, headers, body, signal });
           if (reply.ok) return await read(reply);
-          const passing = reply.status >= 500 || reply.status === 408 || reply.status === 429;
-          if (!passing) throw new Refused(reply.status, await reply.text());
+          const temporary = reply.status >= 500 || reply.status === 408 || reply.status === 429;
+          if (!temporary) throw new RefusedError(reply.status, await reply.text());
         } catch (error) {
-          if (error instanceof Refused) throw error;
+          if (error instanceof RefusedError) throw error;
         }
         if (failures++ === 0) this.#countRetrying(1);
         const pause = Math.min(LONGEST_PAUSE_MS, 200 * 2 ** failures) * (0.5 + Math.random() / 2);
@@ -114,6 +115,7 @@ async function readState(reply) {
   return state;
 }
 
-function link() {
+/** The parameters in the page's address, such as a recruiter's participant id. */
+function linkParameters() {
   return Object.fromEntries(new URLSearchParams(location.search));
 }

@@ -9,6 +9,7 @@ import { actions, ask, element, showText } from "./screens.js";
 
 // The width of every bank card, by ISO/IEC 7810.
 const CARD_MM = 85.6;
+// The angle between the blind spot and the point of fixation, in radians.
 const BLIND_SPOT = (13.5 * Math.PI) / 180;
 const SWEEPS = 5;
 const ATTEMPTS = 3;
@@ -26,7 +27,10 @@ export async function calibrate(study) {
   return { px_per_mm, distance_mm: measured ?? distance_mm ?? undefined };
 }
 
-/** In CSS pixels. @param {Study} study */
+/**
+ * Let the participant match a shape to a card. Resolves with its width in CSS pixels.
+ * @param {Study} study
+ */
 async function cardWidth({ title, words }) {
   const card = element("div", { className: "card" });
   const slider = document.createElement("input");
@@ -46,8 +50,8 @@ async function cardWidth({ title, words }) {
 }
 
 /**
- * In millimetres, or null if it stays implausible.
- * @param {Study} study @param {number} perMillimetre
+ * Measure the viewing distance in millimetres, or give null if it stays implausible.
+ * @param {Study} study @param {number} perMillimetre CSS pixels to a millimetre.
  */
 async function viewingDistance({ title, words }, perMillimetre) {
   for (let attempt = 0; attempt < ATTEMPTS; attempt++) {

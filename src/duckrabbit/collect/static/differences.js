@@ -14,12 +14,12 @@ const SIDE_PX = 112;
  */
 export function differencesSection(words, api, first) {
   const section = element("section", { className: "differences", ariaLive: "polite" });
-  const say = (/** @type {string} */ text) =>
+  const showMessage = (/** @type {string} */ text) =>
     section.replaceChildren(element("h2", {}, words.differences), ...paragraphs(text));
 
   /** @param {Differences | null | undefined} found */
-  const follow = async (found) => {
-    if (found?.waiting) say(words.partner_busy);
+  const showWhenReady = async (found) => {
+    if (found?.waiting) showMessage(words.partner_busy);
     while (found?.waiting) {
       await new Promise((resolve) => setTimeout(resolve, POLL_MS));
       if (!section.isConnected) return;
@@ -27,22 +27,24 @@ export function differencesSection(words, api, first) {
       found = state.state === "session" ? state.end?.differences : null;
     }
     if (!found) return section.remove();
-    say(words.differed.replace("{count}", `${found.count}`).replace("{of}", `${found.of}`));
+    showMessage(words.differed.replace("{count}", `${found.count}`).replace("{of}", `${found.of}`));
     const list = section.appendChild(element("ul", {}));
     for (const { trial, mine, theirs } of found.images) {
       const image = await api.image(trial, 0);
       const scale = Math.floor((SIDE_PX * devicePixelRatio) / Math.max(image.width, image.height));
       const canvas = drawExactly(image, Math.max(1, scale));
       Object.assign(canvas, { className: "stimulus", role: "img", ariaLabel: words.image });
-      list.append(element("li", {}, canvas, reading(words.you, mine), reading(words.partner, theirs)));
+      list.append(
+        element("li", {}, canvas, answerLine(words.you, mine), answerLine(words.partner, theirs)),
+      );
     }
   };
-  // The code and the debrief stand on this page too, and must outlast any fault here.
-  follow(first).catch(() => section.remove());
+  // The completion code and the debrief are on this page too, and an error here must not hide them.
+  showWhenReady(first).catch(() => section.remove());
   return section;
 }
 
 /** @param {string} who @param {string} label */
-function reading(who, label) {
+function answerLine(who, label) {
   return element("p", {}, element("span", {}, who), element("bdi", {}, label));
 }

@@ -1,4 +1,4 @@
-/** What a participant can always do: withdraw, or go on elsewhere. */
+/** The links at the foot of the page: to withdraw, and to continue on another device. */
 
 /** @import { Session, Words } from "./types.js" */
 import { actions, element, paragraphs } from "./screens.js";
@@ -34,7 +34,7 @@ function link(text, act) {
 }
 
 /**
- * Ask over the present screen. Escape is the first choice.
+ * Ask in a dialog over the current screen. Escape counts as the first choice.
  * @param {string} text @param {string[]} choices @param {...Node} more @returns {Promise<number>}
  */
 function confirm(text, choices, ...more) {

@@ -1,4 +1,4 @@
-/** Brief displays, timed by the screen's own refreshes. No rate is assumed. */
+/** Time brief displays by counting the screen's refreshes, whose rate is measured, not assumed. */
 
 const ENOUGH_INTERVALS = 20;
 const KEPT_INTERVALS = 60;
@@ -15,16 +15,16 @@ export class FrameClock {
   /** @type {number[]} */
   #intervals = [];
 
-  /** The time between refreshes. The median of the latest follows a move to another screen. */
+  /** Milliseconds between refreshes. Only the latest count, as the window may change screens. */
   get period() {
     const sorted = [...this.#intervals].sort((a, b) => a - b);
     const median = sorted[sorted.length >> 1];
-    // Browsers round their clocks, so the ordinary intervals are averaged.
+    // Browsers round their clocks, so the intervals near the median are averaged.
     const ordinary = sorted.filter((interval) => Math.abs(interval - median) <= median / 4);
     return ordinary.reduce((sum, interval) => sum + interval) / ordinary.length;
   }
 
-  /** Pass at least `duration` measuring the period. @param {number} duration In milliseconds. */
+  /** Measure the period, for at least `duration`. @param {number} duration In milliseconds. */
   async measure(duration) {
     const start = await nextFrame();
     let last = start;

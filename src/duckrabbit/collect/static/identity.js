@@ -1,11 +1,14 @@
-/** Who this browser is to the server, and what it remembers of them. */
+/**
+ * The token by which the server knows this browser's participant, and their data in the browser.
+ */
 
 /** @import { Api } from "./api.js" */
 /** @import { State } from "./types.js" */
-import { Refused } from "./api.js";
+import { RefusedError } from "./api.js";
 import { Outbox } from "./outbox.js";
-import { Shelf } from "./shelf.js";
+import { LocalStore } from "./local_store.js";
 
+/** Random hexadecimal digits, two for each byte. */
 export function randomText(bytes = 24) {
   const random = crypto.getRandomValues(new Uint8Array(bytes));
   return Array.from(random, (byte) => byte.toString(16).padStart(2, "0")).join("");
@@ -14,25 +17,29 @@ export function randomText(bytes = 24) {
 export class Identity {
   #api;
   #prefix;
-  #shelf;
+  #store;
 
   /** @param {Api} api @param {string} study The study's id. */
   constructor(api, study) {
     this.#api = api;
     this.#prefix = `duckrabbit/${study}/`;
-    this.#shelf = new Shelf(`${this.#prefix}identity/`);
+    this.#store = new LocalStore(`${this.#prefix}identity/`);
   }
 
-  /** Each credential has its own outbox, so no answer is ever sent in another person's name. */
+  /** Each token has its own outbox, so no answer is ever sent in another person's name. */
   openOutbox() {
-    return new Outbox(this.#api, new Shelf(`${this.#prefix}outbox/${this.#api.token}/`));
+    return new Outbox(this.#api, new LocalStore(`${this.#prefix}outbox/${this.#api.token}/`));
   }
 
-  openMemory() {
-    return new Shelf(`${this.#prefix}memory/${this.#api.token}/`);
+  /** Holds the calibration and the time of the last answer, for use after a reload. */
+  openProgressStore() {
+    return new LocalStore(`${this.#prefix}memory/${this.#api.token}/`);
   }
 
-  /** Deliver what an earlier visit left unsent, and learn where this one stands. */
+  /**
+   * Send what an earlier visit left unsent, and ask the server for this participant's state.
+   * With `?new` in the address, another person takes over the browser and gets a new token.
+   */
   async arrive() {
     const address = new URL(location.href);
     const newcomer = address.searchParams.has("new");
@@ -40,35 +47,35 @@ export class Identity {
       address.searchParams.delete("new");
       history.replaceState(null, "", address);
     }
-    this.#api.token = this.#shelf.all().get("token") ?? "";
-    if (this.#api.token) await this.#deliverLeftovers();
-    if (newcomer || !this.#api.token) this.#renew();
-    return this.asOneself(() => this.#api.enter());
+    this.#api.token = this.#store.all().get("token") ?? "";
+    if (this.#api.token) await this.#sendUnsent();
+    if (newcomer || !this.#api.token) this.#newToken();
+    return this.withOwnToken(() => this.#api.enter());
   }
 
   /**
-   * Make a call, again with a new token if this one is somebody else's.
+   * Make a call. If the server says that the token is somebody else's, repeat it with a new one.
    * @param {() => Promise<State>} call
    */
-  async asOneself(call) {
+  async withOwnToken(call) {
     const state = await call();
     if (state.state !== "new_token") return state;
-    this.#renew();
+    this.#newToken();
     return call();
   }
 
-  #renew() {
+  #newToken() {
     this.#api.token = randomText();
-    this.#shelf.put("token", this.#api.token);
+    this.#store.put("token", this.#api.token);
   }
 
-  async #deliverLeftovers() {
+  async #sendUnsent() {
     const outbox = this.openOutbox();
     try {
       await outbox.flush();
     } catch (error) {
-      if (!(error instanceof Refused) || ![401, 410].includes(error.status)) throw error;
-      // 410 means withdrawn. A 401 may pass once the link has been seen, so those answers are kept.
+      if (!(error instanceof RefusedError) || ![401, 410].includes(error.status)) throw error;
+      // 410 means withdrawn. After a 401 they are kept, since the link may yet restore the session.
       if (error.status === 410) outbox.clear();
     }
   }

@@ -12,59 +12,68 @@ export async function decodeImage(reply) {
   return createImageBitmap(await reply.blob(), { colorSpaceConversion: "none" });
 }
 
-export class Images {
+export class ImageLoader {
   #trials;
   #load;
   /** @type {Map<number, Promise<ImageBitmap>[]>} */
   #requested = new Map();
   /** @type {Map<string, Promise<ImageBitmap>>} */
-  #shared = new Map();
-  /** @type {Promise<unknown>[]} Each request waits for the last one in its lane. */
-  #lanes = Array.from({ length: AT_ONCE }, () => Promise.resolve());
+  #byKey = new Map();
+  /**
+   * @type {Promise<unknown>[]} The last request of each queue. A new one waits for one of these.
+   */
+  #queues = Array.from({ length: AT_ONCE }, () => Promise.resolve());
 
-  /** @param {Trial[]} trials @param {(trial: Trial, place: number) => Promise<ImageBitmap>} load */
+  /**
+   * @param {Trial[]} trials @param {(trial: Trial, position: number) => Promise<ImageBitmap>} load
+   */
   constructor(trials, load) {
     this.#trials = trials;
     this.#load = load;
     this.#requestFrom(0);
   }
 
-  /** The images of the trial at `index`; those of the next ones follow. @param {number} index */
+  /** The images of the trial at `index`. Later trials' are requested too. @param {number} index */
   of(index) {
     this.#requestFrom(index);
     return Promise.all(this.#requested.get(index) ?? []);
   }
 
-  /** Free a finished trial's images. @param {number} index */
+  /**
+   * Free a finished trial's images, but for those that later trials share.
+   * @param {number} index
+   */
   release(index) {
-    for (const [place, image] of (this.#requested.get(index) ?? []).entries()) {
-      if (!this.#trials[index].keys?.[place]) image.then((bitmap) => bitmap.close());
+    for (const [position, image] of (this.#requested.get(index) ?? []).entries()) {
+      if (!this.#trials[index].keys?.[position]) image.then((bitmap) => bitmap.close());
     }
     this.#requested.delete(index);
   }
 
   /** @param {number} first */
   #requestFrom(first) {
-    let held = 0;
+    let inMemory = 0;
     for (const [step, trial] of this.#trials.slice(first, first + TRIALS_AHEAD).entries()) {
-      if (held >= IMAGES_AHEAD) return;
-      held += trial.images - (trial.keys?.filter(Boolean).length ?? 0);
+      if (inMemory >= IMAGES_AHEAD) return;
+      inMemory += trial.images - (trial.keys?.filter(Boolean).length ?? 0);
       if (this.#requested.has(first + step)) continue;
-      const images = Array.from({ length: trial.images }, (_, place) => this.#one(trial, place));
+      const images = Array.from({ length: trial.images }, (_, position) =>
+        this.#request(trial, position),
+      );
       this.#requested.set(first + step, images);
     }
   }
 
-  /** @param {Trial} trial @param {number} place */
-  #one(trial, place) {
-    const key = trial.keys?.[place];
-    const known = key && this.#shared.get(key);
+  /** @param {Trial} trial @param {number} position */
+  #request(trial, position) {
+    const key = trial.keys?.[position];
+    const known = key && this.#byKey.get(key);
     if (known) return known;
-    const lane = /** @type {Promise<unknown>} */ (this.#lanes.shift());
-    const image = lane.then(() => this.#load(trial, place));
+    const queue = /** @type {Promise<unknown>} */ (this.#queues.shift());
+    const image = queue.then(() => this.#load(trial, position));
     // A failure is reported when its trial comes up.
-    this.#lanes.push(image.catch(() => {}));
-    if (key) this.#shared.set(key, image);
+    this.#queues.push(image.catch(() => {}));
+    if (key) this.#byKey.set(key, image);
     return image;
   }
 }

@@ -1,34 +1,36 @@
-/** The way into a study: the link, the device and consent. */
+/**
+ * The page's entry point: check the link and the device, ask for consent, and start the session.
+ */
 
 import { Api } from "./api.js";
-import { showFault, showParting } from "./endings.js";
+import { showError, showEarlyExit } from "./endings.js";
 import { Identity } from "./identity.js";
-import { adopt, ask, notify } from "./screens.js";
-import { deviceFits } from "./setting.js";
-import { Sitting } from "./sitting.js";
+import { applyLanguageAndTitle, ask, notify } from "./screens.js";
+import { deviceFits } from "./device.js";
+import { SessionRunner } from "./session_runner.js";
 
 const api = new Api();
 const study = await api.study();
 const { title, words } = study;
 const identity = new Identity(api, study.id);
-adopt(study);
+applyLanguageAndTitle(study);
 api.onConnection = (/** @type {boolean} */ offline) => notify(offline ? words.offline : null);
-takePart().catch((error) => showFault(study, error));
+takePart().catch((error) => showError(study, error));
 
 async function takePart() {
   let state = await identity.arrive();
   const resumed = state.state === "session";
-  const over = state.state === "session" ? state.end !== null : state.state !== "consent";
+  const isOver = state.state === "session" ? state.end !== null : state.state !== "consent";
   // Somebody who has begun keeps their place, and can go on from a device that fits.
-  if (!over && !deviceFits(study.screen)) {
-    const parting = resumed ? null : await api.exit("device");
-    return showParting(study, parting ?? { state: "device", code: null, redirect: null });
+  if (!isOver && !deviceFits(study.screen)) {
+    const earlyExit = resumed ? null : await api.exit("device");
+    return showEarlyExit(study, earlyExit ?? { state: "device", code: null, redirect: null });
   }
   if (state.state === "consent") {
     const agreed = (await ask(title, study.consent, [words.agree, words.decline])) === 0;
-    state = agreed ? await identity.asOneself(() => api.consent()) : await api.exit("declined");
+    state = agreed ? await identity.withOwnToken(() => api.consent()) : await api.exit("declined");
   }
   if (state.state === "consent" || state.state === "new_token") throw new Error(state.state);
-  if (state.state !== "session") return showParting(study, state);
-  return new Sitting(api, study, identity, resumed).run(state);
+  if (state.state !== "session") return showEarlyExit(study, state);
+  return new SessionRunner(api, study, identity, resumed).run(state);
 }

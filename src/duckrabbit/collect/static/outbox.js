@@ -1,31 +1,34 @@
 /** Answers and events wait here, across reloads, until the server has committed them. */
 
 /** @import { Api } from "./api.js" */
-/** @import { Shelf } from "./shelf.js" */
+/** @import { LocalStore } from "./local_store.js" */
 /** @import { Answer } from "./types.js" */
-import { Refused } from "./api.js";
+import { RefusedError } from "./api.js";
 
 const inOrder = new Intl.Collator("en", { numeric: true }).compare;
 
 export class Outbox {
   #api;
-  #shelf;
+  #store;
   /** @type {Promise<void>} */
   #sending = Promise.resolve();
 
-  /** @param {Api} api @param {Shelf} shelf One key a route, so that tabs never undo each other. */
-  constructor(api, shelf) {
+  /**
+   * @param {Api} api
+   * @param {LocalStore} store Each request has its own key, so tabs never overwrite each other.
+   */
+  constructor(api, store) {
     this.#api = api;
-    this.#shelf = shelf;
+    this.#store = store;
   }
 
   get holdsAnswers() {
-    return [...this.#shelf.all().keys()].some(isAnswer);
+    return [...this.#store.all().keys()].some(isAnswer);
   }
 
   /** @param {() => void} listener Called when this participant answers in another tab. */
   onAnswerElsewhere(listener) {
-    this.#shelf.onPutElsewhere((path) => isAnswer(path) && listener());
+    this.#store.onPutElsewhere((path) => isAnswer(path) && listener());
   }
 
   /** Keep an answer and start sending it. @param {number} number @param {Answer} answer */
@@ -45,27 +48,27 @@ export class Outbox {
   }
 
   clear() {
-    this.#shelf.clear();
+    this.#store.clear();
   }
 
   /** @param {string} path @param {object} body */
   #add(path, body) {
-    if (!this.#shelf.all().has(path)) this.#shelf.put(path, JSON.stringify(body));
+    if (!this.#store.all().has(path)) this.#store.put(path, JSON.stringify(body));
     return this.flush();
   }
 
   async #sendAll() {
-    for (const [path, body] of [...this.#shelf.all()].sort(([a], [b]) => inOrder(a, b))) {
+    for (const [path, body] of [...this.#store.all()].sort(([a], [b]) => inOrder(a, b))) {
       try {
         await this.#api.store(path, body);
       } catch (error) {
-        if (!(error instanceof Refused) || error.status !== 422) throw error;
-        // It would be refused for ever, and hold up the rest. After a reload, its trial is asked
-        // again.
-        this.#shelf.remove(path);
+        if (!(error instanceof RefusedError) || error.status !== 422) throw error;
+        // The server would always refuse it, which would block the rest. After a reload, its trial
+        // is shown again.
+        this.#store.remove(path);
         if (isAnswer(path)) throw error;
       }
-      this.#shelf.remove(path);
+      this.#store.remove(path);
     }
   }
 }

@@ -9,7 +9,7 @@ import { element } from "./screens.js";
 const USUAL_DISTANCE_MM = 570;
 
 /**
- * The factor that gives an image the size that the study asks for.
+ * The whole factor that enlarges an image to about the size that the study asks for.
  * @param {Size} image @param {Part} part @param {Calibration | null} calibration
  */
 export function wantedScale(image, part, calibration) {
@@ -21,7 +21,10 @@ export function wantedScale(image, part, calibration) {
   return Math.floor((part.size_px * devicePixelRatio) / side + 1e-6);
 }
 
-/** @param {number} pixels On the device. @param {Calibration | null} calibration */
+/**
+ * A width as a visual angle, if the viewing distance is known.
+ * @param {number} pixels Device pixels. @param {Calibration | null} calibration
+ */
 export function inDegrees(pixels, calibration) {
   if (!calibration?.distance_mm) return undefined;
   const angle = 2 * Math.atan(pixels / calibration.px_per_mm / 2 / calibration.distance_mm);
@@ -45,7 +48,7 @@ export function fitGrid(images, wanted, room, margin) {
   }
 }
 
-/** @param {ImageBitmap} image @param {number} scale */
+/** Draw a stimulus, enlarged by a whole factor. @param {ImageBitmap} image @param {number} scale */
 export function drawExactly(image, scale) {
   const canvas = blankCanvas(image.width * scale, image.height * scale);
   const context = contextOf(canvas);
@@ -54,7 +57,7 @@ export function drawExactly(image, scale) {
   return canvas;
 }
 
-/** An example is no stimulus, so it is cut to a square and resized. @param {ImageBitmap} image */
+/** Draw an example image, which may be cropped and smoothed. @param {ImageBitmap} image */
 export function drawExample(image) {
   const side = Math.min(image.width, image.height);
   const canvas = element("canvas", { className: "example", width: 192, height: 192 });
@@ -72,6 +75,7 @@ export function drawExample(image) {
 export function drawMask(image, seed) {
   const side = 64;
   let state = Math.imul(seed, 0x9e3779b1) | 1;
+  // An xorshift generator, from -1 to 1, since Math.random cannot be seeded.
   const random = () => {
     state ^= state << 13;
     state ^= state >>> 17;
@@ -102,7 +106,7 @@ export function drawMask(image, seed) {
 /** @param {number} width @param {number} height In device pixels. */
 function blankCanvas(width, height) {
   const canvas = element("canvas", { width, height });
-  // Layout rounds down to a 64th of a pixel, so a quotient that is a hair too small would lose one.
+  // Browsers round sizes down to 1/64 pixel. Without the 0.004, that could lose a device pixel.
   canvas.style.width = `${(width + 0.004) / devicePixelRatio}px`;
   canvas.style.height = `${(height + 0.004) / devicePixelRatio}px`;
   return canvas;

@@ -2,12 +2,13 @@
 
 /** @import { Study, Trial, Words } from "./types.js" */
 
-// Nobody reads this fast, so a repeated click this early is the end of a double click.
+// A repeated click this soon after a change of screen is the second half of a double click.
 export const DOUBLE_CLICK_MS = 250;
 let frozen = false;
 let screen = /** @type {HTMLElement} */ (document.getElementById("screen"));
 
 /**
+ * Make an element with these properties and children. A string child is always set as text.
  * @template {keyof HTMLElementTagNameMap} Tag
  * @param {Tag} tag
  * @param {Partial<HTMLElementTagNameMap[Tag]>} properties
@@ -20,7 +21,7 @@ export function element(tag, properties, ...children) {
 }
 
 /** Give the document the study's title, language and direction. @param {Study} study */
-export function adopt({ title, words }) {
+export function applyLanguageAndTitle({ title, words }) {
   document.title = title;
   document.documentElement.lang = words.language;
   document.documentElement.dir = words.direction;
@@ -39,7 +40,7 @@ export function show(...content) {
   scrollTo(0, 0);
 }
 
-/** Keep the present screen, whatever a trial that is still under way would show next. */
+/** Keep the current screen, even if a trial that is still running would replace it. */
 export function freeze(on = true) {
   frozen = on;
 }
@@ -53,11 +54,11 @@ export function paragraphs(text) {
 /** @param {string} title @param {string} text @param {...Node} more */
 export function showText(title, text, ...more) {
   const heading = element("h1", { tabIndex: -1, dir: "auto" }, title);
-  show(element("div", { className: "sheet" }, heading, ...paragraphs(text), ...more));
+  show(element("div", { className: "text-page" }, heading, ...paragraphs(text), ...more));
 }
 
 /**
- * A row of buttons. The first is the one that goes on.
+ * A row of buttons. The first is highlighted, as the usual way to continue.
  * @param {string[]} choices @param {(index: number) => void} onChoice
  */
 export function actions(choices, onChoice) {
@@ -80,7 +81,7 @@ export function ask(title, text, choices, ...more) {
   return new Promise((resolve) => showText(title, text, ...more, actions(choices, resolve)));
 }
 
-/** What is said before a trial that has a pause. @param {Study} study @param {Trial} trial */
+/** The text of the pause before a trial. @param {Study} study @param {Trial} trial */
 export function pauseText({ words, parts }, trial) {
   const own = parts[trial.part].instructions;
   const texts = {
@@ -103,7 +104,7 @@ export function openingText({ instructions, words, parts }, trial) {
   return [instructions, parts[trial.part].instructions, practice].filter(Boolean).join("\n\n");
 }
 
-/** @param {[string, string | null][]} facts Those without a value are left out. */
+/** A list of terms with values, where they have one. @param {[string, string | null][]} facts */
 export function factList(facts) {
   const entries = facts.flatMap(([term, fact]) =>
     fact ? [element("dt", {}, term), element("dd", {}, element("bdi", {}, fact))] : [],
@@ -116,7 +117,7 @@ export function factList(facts) {
  * @param {Words} words @param {{debrief: string | null, code: string | null}} end
  * @param {string} participant
  */
-export function closingParts(words, { debrief, code }, participant) {
+export function endPageParts(words, { debrief, code }, participant) {
   const facts = factList([
     [words.completion_code, code],
     [words.participant, participant],

@@ -1,4 +1,7 @@
-/** What the server sends and takes. design/protocol/payloads.py and design/protocol/messages.py are the other side. */
+/**
+ * The types of the JSON that the server sends and accepts. Their Python side is in
+ * design/protocol/payloads.py and design/protocol/messages.py.
+ */
 
 /**
  * @typedef {"language" | "direction" | "agree" | "decline" | "start" | "resume" | "welcome_back"
@@ -9,13 +12,13 @@
  *   | "other_tab" | "fault" | "debrief" | "participant" | "completion_code" | "code" | "leave"
  *   | "later" | "later_link" | "withdraw" | "withdraw_question" | "withdraw_confirm" | "back"
  *   | "deleting" | "ready" | "differences" | "partner_busy" | "differed" | "you" | "partner"
- *   | Farewell} Word
- * @typedef {"withdrawn" | "declined" | "device" | "full" | "bad_link" | "taken"} Farewell
+ *   | ExitReason} Word
+ * @typedef {"withdrawn" | "declined" | "device" | "full" | "bad_link" | "taken"} ExitReason
  * @typedef {Record<Word, string>} Words
  *
  * @typedef {object} Part The question and the display settings of one condition.
  * @property {string} question
- * @property {string} worst_question
+ * @property {string[]} later_questions For a trial's second choice, its third, and so on.
  * @property {string} instructions
  * @property {boolean} show_names
  * @property {number} blank_ms
@@ -44,24 +47,25 @@
  * @property {ScreenRules} screen
  * @property {Part[]} parts
  *
- * @typedef {object} Trial Images are given by their places, from 0 to `images` - 1.
+ * @typedef {object} Trial Images are given by their positions, from 0 to `images` - 1.
  * @property {number} number
- * @property {"label" | "image" | "yes_no" | "best_worst" | "free_labels"} kind
- * @property {number} part
- * @property {number} images
+ * @property {"label_buttons" | "image_buttons" | "translated_buttons" | "text_boxes"} widget
+ * @property {number} [choices] How many different buttons are chosen in turn, if more than one.
+ * @property {number} part Its index in the study's `parts`.
+ * @property {number} images How many images it has.
  * @property {string[]} buttons The text of each.
  * @property {number[][]} [pictures] The images on each button.
- * @property {number} [forbidden] A button that is shown but is no option.
+ * @property {number} [forbidden] The position of a button that is shown but cannot be chosen.
  * @property {number[]} [views] The images to judge.
- * @property {string} [prompt]
+ * @property {string} [prompt] Replaces `{label}` in the question.
  * @property {number[]} [examples] The photographs beside the prompt.
  * @property {string[]} [keys] Images with the same key, if it is not empty, are the same.
  * @property {"practice" | "main" | "block" | "break"} [pause] The page of text that comes first.
  * @property {boolean} [practice]
- * @property {number} [texts] How many free labels to ask for.
+ * @property {number} [texts] How many text boxes there are.
  * @property {number} [confidence] The points of the confidence scale.
  *
- * @typedef {{code: string | null, redirect: string | null}} Exit
+ * @typedef {{code: string | null, redirect: string | null}} Exit The way back to the recruiter.
  *
  * @typedef {{waiting: true} | {waiting: false, count: number, of: number,
  *   images: {trial: number, mine: string, theirs: string}[]}} Differences
@@ -70,18 +74,18 @@
  * @typedef {object} Session
  * @property {"session"} state
  * @property {string} participant
- * @property {number} total The length that the list will have, with any trials yet to be dealt.
+ * @property {number} total The length that the list will have, with any trials yet to be added.
  * @property {number} answered
  * @property {Trial[]} remaining The trials for which the server holds no answer.
  * @property {boolean} preview
  * @property {string} resume The key that continues this session in another browser.
- * @property {End | null} end Null until none remains, and none is to come.
+ * @property {End | null} end Null while any trial remains, or is still to come.
  *
- * @typedef {Exit & {state: Farewell}} Parting
- * @typedef {Session | Parting | {state: "consent"} | {state: "new_token"}} State
+ * @typedef {Exit & {state: ExitReason}} EarlyExit The study ends without being finished.
+ * @typedef {Session | EarlyExit | {state: "consent"} | {state: "new_token"}} State
  *
  * @typedef {object} Answer
- * @property {number[]} [choices] The place of the option; or of the best, then of the worst.
+ * @property {number[]} [choices] The position of each chosen option, in turn.
  * @property {string[]} [texts]
  * @property {number} [confidence]
  * @property {number} rt_ms From the frame that showed the image to the last input.

@@ -1,1 +1,1 @@
-"""Writing a new study: templates, their assets, foils, pre-studies and warnings."""
+"""Writing a new study: templates, catch and example images, foils, pre-studies and warnings."""

@@ -1,4 +1,4 @@
-"""The files that `init` puts beside a study: catch images, examples and stand-in choices."""
+"""The files that `init` puts into a study: catch images, example images, and lists of stimuli."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path, PurePosixPath
@@ -6,87 +6,91 @@ from pathlib import Path, PurePosixPath
 from duckrabbit.core.errors import UserError
 from duckrabbit.core.seeds import stream
 from duckrabbit.datasets.sample import typical_digits
-from duckrabbit.design.authoring.prestudy import CASES, STAND_IN, write_cases
-from duckrabbit.design.authoring.wordnet_similarity import plain, synonyms
-from duckrabbit.design.conditions.items import Item, vocabulary
-from duckrabbit.design.conditions.stimulus_selection import grouped
+from duckrabbit.design.authoring.prestudy import STAND_IN, write_best_and_worst
+from duckrabbit.design.authoring.wordnet_similarity import normalize, synonyms
+from duckrabbit.design.conditions.items import Item, label_names
+from duckrabbit.design.grouping import grouped
+from duckrabbit.design.tasks.best_worst import BEST_AND_WORST
 from duckrabbit.stimuli.convert import convert_image, list_images
 from duckrabbit.stimuli.images import Images, write_png
 
-EXAMPLES_EACH, _EXAMPLE_SHAPE = 10, (3, 160, 160)
+_MOST_EXAMPLES = 10
+# Example images are made small, so that the page loads them quickly.
+_EXAMPLE_SHAPE = (3, 160, 160)
 
 
-def write_catch_digits(folder: Path) -> None:
-    _write_by_label(folder / "catch", typical_digits(2))
+def write_catch_digits(study: Path) -> None:
+    """Write two typical handwritten images of each digit as the catch images."""
+    write_by_label(study / "catch", typical_digits(2))
 
 
-def write_catch_yes_no(folder: Path) -> None:
-    """Clear digits call for yes, and the same ink in scattered pixels for no."""
+def write_catch_yes_no(study: Path) -> None:
+    """Write catch images for "Is this a digit?": clear digits, and their pixels shuffled."""
     digits = [images[0] for images in typical_digits(1).values()]
     random = stream(0, "scattered digits")
     scattered = [random.permutation(digit.ravel()).reshape(digit.shape) for digit in digits]
-    _write_by_label(folder / "catch", {"yes": digits, "no": scattered})
+    write_by_label(study / "catch", {"yes": digits, "no": scattered})
 
 
-def write_example_digits(folder: Path) -> None:
-    _write_by_label(folder / "examples", typical_digits(5))
+def write_example_digits(study: Path) -> None:
+    """Write five typical handwritten images of each digit as the example images."""
+    write_by_label(study / "examples", typical_digits(5))
 
 
-def find_photographs(
+def read_examples(
     source: Path, labels: Sequence[str], names: Mapping[str, str]
-) -> dict[str, list[Path]]:
-    """Return each label's photographs, from sub-folders named by its id or by a name of it."""
-    files = list_images(source)
+) -> dict[str, list[Images]]:
+    """Return up to ten example images of each label, as small squares.
+
+    A label's images are in the sub-folder of `source` that has its id, its name or a synonym.
+    """
     by_folder = {
-        plain(PurePosixPath(group[0]).parent.name): [source / file for file in group]
-        for group in grouped(files, lambda file: PurePosixPath(file).parent.name)
+        normalize(PurePosixPath(group[0]).parent.name): [source / file for file in group]
+        for group in grouped(list_images(source), lambda file: PurePosixPath(file).parent.name)
     }
     found = {}
     for label in labels:
         name = names.get(label, label)
-        spellings = (plain(label), plain(name), *sorted(synonyms(label, name)))
-        found[label] = next((by_folder[s] for s in spellings if s in by_folder), [])
-    if lacking := [f"{names.get(label, label)} ({label})" for label in labels if not found[label]]:
-        more = f" and {len(lacking) - 8} more" if len(lacking) > 8 else ""
+        spellings = (normalize(label), normalize(name), *sorted(synonyms(label, name)))
+        found[label] = next((by_folder[each] for each in spellings if each in by_folder), [])
+    if missing := [f"{names.get(label, label)} ({label})" for label in labels if not found[label]]:
+        more = f" and {len(missing) - 8} more" if len(missing) > 8 else ""
         raise UserError(
-            f"{source} has no folder of photographs for {', '.join(lacking[:8])}{more}. Give each "
-            "label a sub-folder with its name or id, or leave out --examples."
+            f"{source} has no photographs of {', '.join(missing[:8])}{more}. Give each label "
+            "some, under its name or id, or leave out `examples=`."
         )
-    return {label: paths[:EXAMPLES_EACH] for label, paths in found.items()}
-
-
-def write_photographs(folder: Path, found: Mapping[str, Sequence[Path]]) -> None:
-    """Copy them as small squares, which a page loads quickly."""
-    squares = {
-        label: [convert_image(path, _EXAMPLE_SHAPE) for path in paths]
+    return {
+        label: [convert_image(path, _EXAMPLE_SHAPE) for path in paths[:_MOST_EXAMPLES]]
         for label, paths in found.items()
     }
-    _write_by_label(folder / "examples", squares)
 
 
-def write_stand_in_cases(folder: Path, items: Sequence[Item]) -> None:
-    """Until a pre-study has run, take each label's surest and least sure image by the model."""
+def write_stand_in_cases(study: Path, items: Sequence[Item]) -> None:
+    """Write best.csv and worst.csv for use until a pre-study has chosen the images.
 
-    def sureness(item: Item) -> float:
+    The stand-ins are each label's images with the highest and the lowest model confidence.
+    """
+
+    def confidence(item: Item) -> float:
         return float(item.facts.get("machine_p") or item.facts.get("p_a", 0))
 
-    groups = [sorted(group, key=sureness) for group in grouped(items, lambda item: item.label)]
+    groups = [sorted(group, key=confidence) for group in grouped(items, lambda item: item.label)]
     groups = [group for group in groups if len(group) > 1] or groups
-    names = vocabulary(items)
-    rows = {
-        case: [
-            {"stimulus": g[end].id, "label": names.get(g[0].label, g[0].label), "source": STAND_IN}
-            for g in groups
-        ]
-        for case, end in zip(CASES, (-1, 0), strict=True)
-    }
-    write_cases(folder, rows)
+    names = label_names(items)
+
+    def row(item: Item) -> dict[str, str]:
+        return {"stimulus": item.id, "label": names.get(item.label, item.label), "source": STAND_IN}
+
+    best, worst = BEST_AND_WORST
+    rows = {best: [row(group[-1]) for group in groups], worst: [row(group[0]) for group in groups]}
+    write_best_and_worst(study, rows)
 
 
-def _write_by_label(folder: Path, images: Mapping[str, Iterable[Images]]) -> None:
-    for label, each in images.items():
+def write_by_label(folder: Path, images: Mapping[str, Iterable[Images]]) -> None:
+    """Write each label's images as LABEL/1.png, LABEL/2.png and so on."""
+    for label, own in images.items():
         if PurePosixPath(label).name != label or label == ".." or "\\" in label:
-            raise UserError(f"The label id '{label}' cannot name a folder. Leave out --examples.")
+            raise UserError(f"The label id '{label}' cannot name a folder. Leave out `examples=`.")
         (folder / label).mkdir(parents=True)
-        for number, image in enumerate(each, 1):
+        for number, image in enumerate(own, 1):
             write_png(folder / label / f"{number}.png", image)

@@ -1,4 +1,4 @@
-"""Start a study from a template."""
+"""Start a study from a template, adapted to the stimuli that it is given."""
 
 import json
 import os
@@ -9,17 +9,20 @@ import jinja2
 
 from duckrabbit.core.errors import UserError, require_positive, suggest
 from duckrabbit.core.io.files import Paths, as_paths, new_folder, require_free_folder
+from duckrabbit.core.io.temporary import require_lasting
 from duckrabbit.design.authoring import assets
 from duckrabbit.design.authoring.competitive_foils import propose_foils
-from duckrabbit.design.authoring.template_context import Fit
+from duckrabbit.design.authoring.template_context import TemplateContext
 from duckrabbit.design.conditions.items import read_sets
 from duckrabbit.design.config.hosting import new_code
 from duckrabbit.design.config.schema import FILE_NAME, FORMAT_VERSION
 from duckrabbit.design.study import open_study
+from duckrabbit.stimuli.image_source import ImageSource, image_folder
 from duckrabbit.stimuli.stimulus_set import open_set
 
 _TEMPLATES, _SUFFIX = Path(__file__).parent / "templates", ".yaml.j2"
-_DIGIT_FILES = {
+# The digit images that a template can ask for with `context.need(NAME)`.
+_DIGIT_WRITERS = {
     "catch digits": assets.write_catch_digits,
     "catch yes and no": assets.write_catch_yes_no,
     "example digits": assets.write_example_digits,
@@ -36,51 +39,84 @@ def init_study(
     folder: str | Path,
     *,
     stimuli: Paths = (),
-    examples: str | Path | None = None,
+    examples: "ImageSource | None" = None,
     per_participant: int | None = None,
     one_sitting: bool = False,
     seed: int = 0,
 ) -> Path:
-    """Write a new study folder that suits the set or sets `stimuli`, and return the folder.
+    """Write a new study with the design of a published experiment, adapted to your stimuli.
 
-    Without a set, the study is written for one that is yet to be made in `folder/stimuli`.
-    `examples` is a folder of photographs, with a sub-folder for each label. Where there are more
-    stimuli than `per_participant`, each person gets a subset. With `one_sitting`, both rounds of
-    `bam-pairs` follow each other in one visit.
+    Read and edit its study.yaml afterwards: the consent text, at least, needs your own details.
+
+    Args:
+        template: The design, such as `"zhou-1"`, `"dujmovic-1"` or `"bam-labels"`.
+            docs/templates.md lists them all.
+        folder: The new folder for the study.
+        stimuli: A stimulus set or its folder, or a list of them. The study refers to them and
+            does not copy them, so a set that was made without `out` must be saved first. Without
+            any, the study is written for a set that you will make in `folder/stimuli`.
+        examples: Example images to show beside each label, for the templates that use them: a
+            folder with a sub-folder for each label, or `{label: images}` with an array, a tensor
+            or a list of PIL images for each. A label is given by its id or its name. Up to ten
+            images of each are copied into the study.
+        per_participant: The most stimuli that one person sees in each condition. If there are
+            more, people get different subsets.
+        one_sitting: For `"bam-pairs"`: both rounds follow each other in one visit.
+        seed: Decides every participant's trial list.
+
+    Returns:
+        The study's folder.
+
+    Example:
+        >>> import duckrabbit as dr
+        >>> digits = dr.synthesize("noise", "set", models="digits/logistic", targets="3,5", count=2)
+        >>> study = dr.init_study("bam-labels", "study", stimuli=digits)
+        >>> sorted(path.name for path in study.iterdir())
+        ['catch', 'study.yaml']
     """
     if template not in (known := template_names()):
         raise UserError(f"Unknown template '{template}'. {suggest(template, known, most=30)}")
     if per_participant is not None:
         require_positive("per_participant", per_participant)
     if one_sitting and template != "bam-pairs":
-        raise UserError(f"{template} has one round. Leave out --one-sitting, or take bam-pairs.")
+        raise UserError(f"{template} has one round. Leave out `one_sitting=`, or take bam-pairs.")
     folder = Path(folder)
     require_free_folder(folder)
-    roots = [open_set(name).folder.resolve() for name in as_paths(stimuli)]
-    places = [Path(os.path.relpath(root, folder.resolve())).as_posix() for root in roots]
-    fit = Fit(read_sets(folder, places), most_trials=per_participant, one_sitting=one_sitting)
-    photographs = {}
+    set_paths = [_relative_set_path(path, folder) for path in as_paths(stimuli)]
+    context = TemplateContext(
+        read_sets(folder, set_paths), most_trials=per_participant, one_sitting=one_sitting
+    )
+    example_images = {}
     if examples is not None:
-        if not roots:
-            raise UserError("--examples needs --stimuli, which says what the labels are. Add it.")
-        photographs = assets.find_photographs(Path(examples), fit.labels, fit.names)
-        fit.photographs = {label: len(paths) for label, paths in photographs.items()}
-    text = _render(template, fit, places[0] if len(places) == 1 else places or "stimuli", seed)
-    if photographs and "photographs" not in fit.needs:
-        raise UserError(f"{template} shows no example photographs. Leave out --examples.")
+        if not set_paths:
+            raise UserError("`examples=` needs `stimuli=`, which says what the labels are. Add it.")
+        with image_folder(examples, "examples") as source:
+            example_images = assets.read_examples(source, context.labels, context.names)
+        context.example_counts = {label: len(images) for label, images in example_images.items()}
+    text = _render(template, context, set_paths or ["stimuli"], seed)
+    if example_images and "photographs" not in context.needs:
+        raise UserError(f"{template} shows no example photographs. Leave out `examples=`.")
 
     # The scratch folder lies beside the study's, so the same relative paths reach the sets.
     with new_folder(folder) as scratch:
         (scratch / FILE_NAME).write_text(text, encoding="utf-8")
-        assets.write_photographs(scratch, photographs)
-        for need in fit.needs & _DIGIT_FILES.keys():
-            _DIGIT_FILES[need](scratch)
-        if roots:
-            _complete(scratch, fit, template)
+        assets.write_by_label(scratch / "examples", example_images)
+        for need in context.needs & _DIGIT_WRITERS.keys():
+            _DIGIT_WRITERS[need](scratch)
+        if set_paths:
+            _complete_and_check(scratch, context, template)
     return folder
 
 
-def _render(template: str, fit: Fit, stimuli: str | list[str], seed: int) -> str:
+def _relative_set_path(path: Path, study: Path) -> str:
+    """Return a set's path as study.yaml gives it, so that both folders can be moved together."""
+    root = open_set(path).folder.resolve()
+    # A study is served and analysed by other processes, long after this one has ended.
+    require_lasting(root, "A set in `stimuli=`")
+    return Path(os.path.relpath(root, study.resolve())).as_posix()
+
+
+def _render(template: str, context: TemplateContext, set_paths: list[str], seed: int) -> str:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_TEMPLATES),
         undefined=jinja2.StrictUndefined,
@@ -89,10 +125,11 @@ def _render(template: str, fit: Fit, stimuli: str | list[str], seed: int) -> str
         keep_trailing_newline=True,
     )
     environment.filters["yaml"] = _as_yaml
-    environment.globals |= {"fit": fit, "new_code": new_code}
+    environment.globals |= {"context": context, "new_code": new_code}
     loaded = environment.get_template(template + _SUFFIX)
+    stimuli = set_paths[0] if len(set_paths) == 1 else set_paths
     values = {"format_version": FORMAT_VERSION, "stimuli": stimuli, "seed": seed}
-    # The notes stand at the top of the file, and a first pass collects them.
+    # The notes stand at the top of the file but arise further down, so a first pass collects them.
     loaded.render(values)
     return loaded.render(values)
 
@@ -102,12 +139,12 @@ def _as_yaml(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-def _complete(scratch: Path, fit: Fit, template: str) -> None:
-    """Write what depends on the stimuli, and make sure that the study can run."""
+def _complete_and_check(scratch: Path, context: TemplateContext, template: str) -> None:
+    """Write the files that depend on the stimuli, and make sure that the study can run."""
     try:
-        if "cases" in fit.needs:
-            assets.write_stand_in_cases(scratch, fit.fooling)
-        if "foils" in fit.needs:
+        if "best and worst" in context.needs:
+            assets.write_stand_in_cases(scratch, context.fooling)
+        if "foils" in context.needs:
             propose_foils(scratch)
         open_study(scratch)
     except UserError as error:

@@ -1,4 +1,8 @@
-"""Turn a pre-study's answers into the files that the next study reads."""
+"""Turn a pre-study's answers into the files that the next study reads.
+
+Dujmović et al. (2020) ran two such pre-studies. In one, people chose the best and the worst image
+of each label. In the other they typed labels for each image, as a guide to competitive foils.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
@@ -11,25 +15,34 @@ from duckrabbit.core.errors import UserError
 from duckrabbit.core.io.csv_files import read_text_table, write_table
 from duckrabbit.core.io.files import new_file
 from duckrabbit.design.authoring.competitive_foils import (
-    Suggested,
+    TypedLabels,
     competitive_conditions,
     write_foil_files,
 )
-from duckrabbit.design.authoring.wordnet_similarity import plain, synonyms
-from duckrabbit.design.conditions.items import Item, read_sets, vocabulary
-from duckrabbit.design.conditions.stimulus_selection import grouped
+from duckrabbit.design.authoring.wordnet_similarity import normalize, synonyms
+from duckrabbit.design.conditions.items import Item, label_names, read_sets
 from duckrabbit.design.config.load import read_study_file
 from duckrabbit.design.config.schema import FILE_NAME
+from duckrabbit.design.grouping import grouped
 from duckrabbit.design.study import study_folder
+from duckrabbit.design.tasks.best_worst import BEST_AND_WORST
+from duckrabbit.design.tasks.free_labels import QUESTION_PREFIX
+from duckrabbit.trials.columns import MODEL, REQUIRED, SIMULATED
 
-CASES = ("best", "worst")
 STAND_IN = "stand-in"
+"""The `source` of the rows that `init` writes into best.csv and worst.csv."""
 _UNMATCHED_SHOWN = 6
 
 
 @dataclass(frozen=True)
 class Fed:
-    """The `files` written, from the answers of how many `participants`, and what to look at."""
+    """What `feed_study` did.
+
+    Args:
+        files: The files that it wrote into the study.
+        participants: How many people's answers it used.
+        notes: What the researcher should look at, such as ties.
+    """
 
     files: tuple[Path, ...]
     participants: int
@@ -37,34 +50,55 @@ class Fed:
 
 
 def feed_study(trials: pd.DataFrame, study: str | Path, *, overwrite: bool = False) -> Fed:
-    """Give `study` the result of a best-and-worst or free-label pre-study.
+    """Give a study the result of a best-and-worst or a free-label pre-study.
 
-    Best and worst images go to best.csv and worst.csv, and free labels to the competitive foils.
-    Practice, repeats and excluded participants are left out. Files that exist are replaced only
-    with `overwrite`, unless they are the stand-ins that `init` wrote.
+    The best and worst images go into best.csv and worst.csv, and free labels into the competitive
+    foils. Practice trials, repeats and excluded participants are left out.
+
+    Args:
+        trials: The pre-study's trial table, as `export_trials`, `read_trials` or `simulate`
+            returns it. It needs the columns `participant`, `stimulus`, `response` and `question`.
+        study: The folder of the study that is to use the result.
+        overwrite: Replace files that exist. The stand-ins that `init_study` wrote into best.csv
+            and worst.csv are replaced in any case.
+
+    Returns:
+        The `files` that were written, the number of `participants`, and `notes` to read.
+
+    Example:
+        >>> import duckrabbit as dr
+        >>> digits = dr.synthesize("noise", "set", models="digits/logistic", targets="3,5", count=4)
+        >>> pre_study = dr.init_study("dujmovic-best-worst", "pre", stimuli=digits)
+        >>> study = dr.init_study("dujmovic-2", "study", stimuli=digits)
+        >>> result = dr.feed_study(dr.simulate(pre_study, 5, observers="guess"), study)
+        >>> [path.name for path in result.files], result.participants
+        (['best.csv', 'worst.csv'], 5)
     """
-    folder, answers = study_folder(study), _usable(trials)
-    question = answers.get("question", pd.Series("", answers.index)).fillna("").astype(str)
-    if question.isin(CASES).any():
-        answers = answers[question.isin(CASES)]
-        files, notes = _feed_cases(answers, folder, overwrite)
-    elif question.str.startswith("free_").any():
-        answers = answers[question.str.startswith("free_")]
+    folder, answers = study_folder(study), _usable_answers(trials)
+    is_best_or_worst = answers["question"].isin(BEST_AND_WORST)
+    is_free_label = answers["question"].str.startswith(QUESTION_PREFIX)
+    if is_best_or_worst.any():
+        answers = answers[is_best_or_worst]
+        files, notes = _feed_best_and_worst(answers, folder, overwrite)
+    elif is_free_label.any():
+        answers = answers[is_free_label]
         files, notes = _feed_foils(answers, folder, overwrite)
     else:
         raise UserError(
             "These trials hold no usable answers to a `question` named best, worst or free_1. "
             "Give the trials of a study made from dujmovic-best-worst or dujmovic-free-labels."
         )
-    if (answers.get("kind", pd.Series()) == "simulated").any():
+    if (answers["kind"] == SIMULATED).any():
         notes.append("These answers are simulated, so the result is good for a rehearsal only.")
     return Fed(tuple(files), answers["participant"].nunique(), tuple(notes))
 
 
-def write_cases(folder: Path, rows: Mapping[str, Sequence[Mapping[str, object]]]) -> list[Path]:
-    """Write best.csv and worst.csv."""
-    paths = [folder / f"{case}.csv" for case in CASES]
-    for case, path in zip(CASES, paths, strict=True):
+def write_best_and_worst(
+    folder: Path, rows: Mapping[str, Sequence[Mapping[str, object]]]
+) -> list[Path]:
+    """Write `rows["best"]` to best.csv and `rows["worst"]` to worst.csv, and return the files."""
+    paths = [folder / f"{case}.csv" for case in BEST_AND_WORST]
+    for case, path in zip(BEST_AND_WORST, paths, strict=True):
         with new_file(path, overwrite=True) as scratch:
             write_table(scratch, pd.DataFrame(rows[case]))
     return paths
@@ -76,102 +110,109 @@ def holds_stand_ins(path: Path) -> bool:
     return source is not None and bool((source == STAND_IN).all())
 
 
-def _usable(trials: pd.DataFrame) -> pd.DataFrame:
-    def filled(column: str) -> "pd.Series[bool]":
-        text = trials.get(column, pd.Series("", trials.index)).astype(object).fillna("").astype(str)
-        return text != "" if column in ("response", "excluded") else text.str.lower() == "true"
-
-    people = trials.get("kind", pd.Series("", trials.index)) != "model"
-    usable = trials[
-        people & filled("response") & ~(filled("excluded") | filled("practice") | filled("repeat"))
+def _usable_answers(trials: pd.DataFrame) -> pd.DataFrame:
+    """Return the rows that count, as text. A column that the table lacks is empty."""
+    if not isinstance(trials, pd.DataFrame):
+        raise UserError(
+            f"`trials=` must be a DataFrame, but is of type {type(trials).__name__}. Read a file "
+            "with `read_trials`, or a study with `export_trials`."
+        )
+    if missing := [name for name in REQUIRED if name not in trials]:
+        raise UserError(f"`trials=` has no column '{missing[0]}'. Give a trial table.")
+    names = [*REQUIRED, "kind", "question", "prompt_label", "excluded", "practice", "repeat"]
+    table = trials.reindex(columns=names).astype(object).fillna("").astype(str)
+    is_extra = (table["practice"].str.lower() == "true") | (table["repeat"].str.lower() == "true")
+    table = table[
+        (table["kind"] != MODEL) & (table["response"] != "") & (table["excluded"] == "") & ~is_extra
     ]
     # Simulated observers are never pooled with people.
-    human = usable.get("kind", pd.Series("human", usable.index)) != "simulated"
-    return usable[human] if human.any() else usable
+    is_human = table["kind"] != SIMULATED
+    return table[is_human] if is_human.any() else table
 
 
-def _feed_cases(
+def _feed_best_and_worst(
     answers: pd.DataFrame, folder: Path, overwrite: bool
 ) -> tuple[list[Path], list[str]]:
+    """Choose each label's best and worst image by the votes. Return the files and the notes."""
     file = read_study_file(folder)
-    for case in CASES:
-        if (path := folder / f"{case}.csv").exists() and not (overwrite or holds_stand_ins(path)):
-            raise UserError(f"{path} already holds a result. Pass --overwrite to replace it.")
+    file_names = [f"{case}.csv" for case in BEST_AND_WORST]
+    for path in (folder / name for name in file_names):
+        if path.exists() and not (overwrite or holds_stand_ins(path)):
+            raise UserError(f"{path} already holds a result. Pass `overwrite=True` to replace it.")
     items = {item.id: item for item in read_sets(folder, file.stimuli)}
-    votes: dict[str, Counter[str]] = {case: Counter() for case in CASES}
-    asked = answers.get("prompt_label", pd.Series(None, answers.index, dtype=object))
-    for case, image, label in zip(answers["question"], answers["response"], asked, strict=True):
-        # A group may have been filled up with images of other labels.
-        if image in items and (pd.isna(label) or label in ("", items[image].label)):
+    votes: dict[str, Counter[str]] = {case: Counter() for case in BEST_AND_WORST}
+    for case, image, label in answers[["question", "response", "prompt_label"]].to_numpy():
+        # A group may have been filled up with images of other labels, whose votes do not count.
+        if image in items and label in ("", items[image].label):
             votes[case][image] += 1
-    voted = [item for item in items.values() if votes["best"][item.id] + votes["worst"][item.id]]
-    _require_overlap(bool(voted), folder)
-    rows: dict[str, list[dict[str, object]]] = {case: [] for case in CASES}
+    as_best, as_worst = votes.values()
+    voted_for = [item for item in items.values() if as_best[item.id] + as_worst[item.id]]
+    _require_shared_stimuli(bool(voted_for), folder)
+    rows: dict[str, list[dict[str, object]]] = {case: [] for case in BEST_AND_WORST}
     notes = []
-    for group in grouped(voted, lambda item: item.label):
-        name = vocabulary(group).get(group[0].label, "")
-        best = _most_chosen(group, votes["best"], votes["worst"])
-        worst = _most_chosen(
-            [i for i in group if i != best] or group, votes["worst"], votes["best"]
-        )
+    for group in grouped(voted_for, lambda item: item.label):
+        name = label_names(group).get(group[0].label, "")
+        best = _most_chosen(group, as_best, as_worst)
+        worst = _most_chosen([item for item in group if item != best] or group, as_worst, as_best)
         if best == worst:
             notes.append(f"'{name}' has only one image, which is both its best and its worst.")
-        for case, item in zip(CASES, (best, worst), strict=True):
+        for case, item in zip(BEST_AND_WORST, (best, worst), strict=True):
             counts = [votes[case][other.id] for other in group]
             own = votes[case][item.id]
             if sum(count >= own for count in counts) > 1:
                 notes.append(f"The {case} image of '{name}' did not win outright.")
             source = f"{own} of {sum(counts)} votes"
             rows[case].append({"stimulus": item.id, "label": name, "source": source})
-    selects = [level.select for f in file.factors.values() for level in f.levels.values()]
-    if not {select.file for select in (file.select, *selects)} & {f"{c}.csv" for c in CASES}:
+    if not file.selection_files() & set(file_names):
         notes.append(f"{FILE_NAME} reads neither file yet. Add `select: {{file: best.csv}}`.")
-    return write_cases(folder, rows), notes
+    return write_best_and_worst(folder, rows), notes
 
 
-def _most_chosen(group: Sequence[Item], votes: Counter[str], against: Counter[str]) -> Item:
-    return max(group, key=lambda item: (votes[item.id], -against[item.id]))
+def _most_chosen(group: Sequence[Item], votes: Counter[str], opposite: Counter[str]) -> Item:
+    """Return the image with the most votes. A tie goes to the one with fewer opposite votes."""
+    return max(group, key=lambda item: (votes[item.id], -opposite[item.id]))
 
 
 def _feed_foils(
     answers: pd.DataFrame, folder: Path, overwrite: bool
 ) -> tuple[list[Path], list[str]]:
+    """Propose foils from the labels that people typed. Return the files and the notes."""
     conditions = competitive_conditions(folder)
-    said: dict[str, Counter[str]] = defaultdict(Counter)
-    given = zip(answers["participant"], answers["stimulus"], answers["response"], strict=True)
-    # A person counts once for a label, however they spell it.
-    for _, stimulus, text in dict.fromkeys((p, s, plain(str(text))) for p, s, text in given):
-        said[stimulus][text] += 1
-    suggested = {}
+    texts: dict[str, Counter[str]] = defaultdict(Counter)
+    # A person counts once for a label, however many ways they spell it.
+    normalized = answers.assign(response=answers["response"].map(normalize))
+    for _, stimulus, text in normalized[list(REQUIRED)].drop_duplicates().to_numpy():
+        texts[stimulus][text] += 1
+    typed = {}
     for condition in conditions:
-        lookup = {
-            word: id_ for id_, name in condition.names.items() for word in synonyms(id_, name)
-        }
-        lookup |= {plain(name): id_ for id_, name in condition.names.items()}
+        names = condition.names.items()
+        label_by_text = {word: id_ for id_, name in names for word in synonyms(id_, name)}
+        # A label's own name takes precedence over another label's synonym.
+        label_by_text |= {normalize(name): id_ for id_, name in names}
         for unit in condition.units:
-            suggested[unit.first.id] = _suggested(said.get(unit.first.id, Counter()), lookup)
-    _require_overlap(bool(said.keys() & suggested.keys()), folder)
+            typed[unit.first.id] = _match_labels(texts.get(unit.first.id, Counter()), label_by_text)
+    _require_shared_stimuli(bool(texts.keys() & typed.keys()), folder)
     notes = []
-    if unseen := len(suggested.keys() - said.keys()):
+    if unseen := len(typed.keys() - texts.keys()):
         notes.append(f"{unseen} stimuli were not in the pre-study, so their foils are automatic.")
-    return write_foil_files(folder, conditions, suggested, overwrite=overwrite), notes
+    return write_foil_files(folder, conditions, typed, overwrite=overwrite), notes
 
 
-def _suggested(said: Counter[str], lookup: Mapping[str, str]) -> Suggested:
+def _match_labels(texts: Counter[str], label_by_text: Mapping[str, str]) -> TypedLabels:
     labels: Counter[str] = Counter()
     unmatched = []
-    for text, count in said.most_common():
-        # "Old table lamp" is a table lamp.
+    for text, count in texts.most_common():
+        # Leading words are dropped one by one, so that "old table lamp" matches "table lamp".
         endings = (" ".join(text.split()[start:]) for start in range(len(text.split())))
-        if label := next((lookup[ending] for ending in endings if ending in lookup), None):
+        if label := next((label_by_text[end] for end in endings if end in label_by_text), None):
             labels[label] += count
         elif text:
             unmatched.append(f"{text} ({count})")
-    return Suggested([label for label, _ in labels.most_common()], unmatched[:_UNMATCHED_SHOWN])
+    return TypedLabels([label for label, _ in labels.most_common()], unmatched[:_UNMATCHED_SHOWN])
 
 
-def _require_overlap(found: bool, folder: Path) -> None:
-    if not found:
+def _require_shared_stimuli(any_shared: bool, folder: Path) -> None:
+    if not any_shared:
         raise UserError(
             f"None of the pre-study's images is a stimulus of {folder}. Start both studies from "
             "the same set."

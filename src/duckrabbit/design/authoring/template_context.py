@@ -1,6 +1,7 @@
-"""What a template asks about the sets that it is given, so that it can adapt to them.
+"""What a template can ask about its stimuli, so that it can adapt the paper's design to them.
 
-Each answer that departs from the paper leaves a note, which the study file and `check` repeat.
+An argument named `paper` is the number that the paper used. Where the stimuli do not allow that
+number, a method returns a smaller one and leaves a note, which study.yaml and `check` repeat.
 """
 
 from collections.abc import Mapping, Sequence
@@ -11,54 +12,59 @@ from typing import Any
 from duckrabbit.core.errors import UserError
 from duckrabbit.core.seeds import derive_seed
 from duckrabbit.datasets.mnist import DIGITS
-from duckrabbit.design.conditions.factorial import by_name, labels_of
-from duckrabbit.design.conditions.foils import distinct, spellings
-from duckrabbit.design.conditions.items import Item, size_of, vocabulary
-from duckrabbit.design.conditions.stimulus_selection import grouped, views_of_objects
+from duckrabbit.design.conditions.factorial import labels_of
+from duckrabbit.design.conditions.foils import distinct_by_name, sorted_by_name, spellings
+from duckrabbit.design.conditions.items import Item, label_names, size_of
+from duckrabbit.design.conditions.stimulus_selection import views_of_objects
 from duckrabbit.design.config.schema import MOST_OPTIONS
+from duckrabbit.design.grouping import grouped, interleaved
 from duckrabbit.stimuli.stimulus_set import COMPANIONS
 
-# A larger set is dealt in subsets of the paper's length.
-SHOWN_WHOLE = 120
+# A set up to this size is shown whole. Of a larger one, each person sees as many as in the paper.
+_SHOWN_WHOLE = 120
 _MOST_LEVELS = 4
 
 
 @dataclass
-class Fit:
-    """Without `items`, the set is yet to be made, and is taken to be as the paper's was.
+class TemplateContext:
+    """The variable `context` of the templates.
 
-    `photographs` counts the example photographs at hand for each label id, and `most_trials`
-    overrides the length of a list. `needs` collects the files that the study must be given.
+    The methods that only record something return "", so that a template can call them anywhere.
     """
 
     items: Sequence[Item]
-    photographs: Mapping[str, int] | None = None
+    """The stimuli. Without any, the set is yet to be made, and is assumed to be the paper's."""
+    example_counts: Mapping[str, int] | None = None
+    """How many example images the user gave for each label id."""
     most_trials: int | None = None
+    """The user's limit on the stimuli that one person sees in a condition."""
     one_sitting: bool = False
     notes: dict[str, None] = field(default_factory=dict)
+    """The departures from the paper. It is a dict, to keep their order and drop repeats."""
     needs: set[str] = field(default_factory=set)
+    """The names of the files that `init_study` must add to the study."""
 
     @cached_property
     def names(self) -> dict[str, str]:
         """The name of every label that the sets' models know."""
-        return vocabulary(self.items)
+        return label_names(self.items)
 
     @property
-    def digits(self) -> bool:
+    def are_digits(self) -> bool:
         """Whether the images are of MNIST's size, and are labelled as digits."""
         if not self.items:
             return True
-        return tuple(self.names.values()) == tuple(self.names) == DIGITS and self.side <= 32
+        return tuple(self.names.values()) == tuple(self.names) == DIGITS and self.longest_side <= 32
 
     @cached_property
-    def side(self) -> int:
-        """The longest side of any set's images."""
+    def longest_side(self) -> int:
+        """The longest side of any set's images, in pixels."""
         firsts = [group[0] for group in grouped(self.items, lambda item: item.facts["set"])]
         return max((max(size_of(item)) for item in firsts), default=0)
 
     @property
     def where(self) -> dict[str, list[str | None]]:
-        """The filter that leaves the adversarial images alone, without their companions."""
+        """The `select.where` that keeps the adversarial images, without originals and controls."""
         if len(kept := self.fooling) == len(self.items):
             return {}
         self.note(f"{len(self.items) - len(kept)} originals and controls are left out.")
@@ -66,102 +72,114 @@ class Fit:
 
     @cached_property
     def fooling(self) -> list[Item]:
+        """The stimuli without the originals and controls, unless there is nothing else."""
         kept = [item for item in self.items if item.facts.get("variant") not in COMPANIONS]
         return kept or list(self.items)
 
     @cached_property
     def labels(self) -> list[str]:
         """The set's own labels, one for each name."""
-        return distinct(labels_of(self.fooling, self.names), self.names)
+        return distinct_by_name(labels_of(self.fooling, self.names), self.names)
 
     @property
-    def singles(self) -> bool:
+    def one_image_per_label(self) -> bool:
         """Whether no label has two images."""
         return len({item.label for item in self.fooling}) == len(self.fooling) > 0
 
-    def guide(self) -> dict[str, Any]:
-        """Return the `model`, `labels` and `prior` that made the first set, as far as it says."""
+    def guide_settings(self) -> dict[str, Any]:
+        """Return the `model`, `labels` and `prior` that made the first set, or else defaults."""
         info = self.items[0].source.stimuli.info if self.items and self.items[0].source else {}
         model: dict[str, Any] = next(iter(info.get("models", ())), {})
         return {
-            "model": model.get("source") or ("digits/ensemble" if self.digits else "MODEL"),
+            "model": model.get("source") or ("digits/ensemble" if self.are_digits else "MODEL"),
             "labels": model.get("label_map", {}).get("name"),
             "prior": (info.get("prior") or {}).get("source") or "auto",
         }
 
-    def spelt(self, labels: Sequence[str] | None) -> list[str] | None:
-        """Write label ids as a researcher would, in the order of their names."""
+    def as_written(self, labels: Sequence[str] | None) -> list[str] | None:
+        """Return label ids as study.yaml should list them: by name where possible, and sorted."""
         spelling = spellings(self.names)
-        return [spelling.get(id_, id_) for id_ in by_name(labels, self.names)] if labels else None
+        ordered = sorted_by_name(labels or (), self.names)
+        return [spelling.get(id_, id_) for id_ in ordered] or None
 
     def note(self, text: str) -> str:
+        """Record a departure from the paper."""
         self.notes[text] = None
         return ""
 
     def need(self, files: str) -> str:
+        """Ask `init_study` to add files to the study, such as "catch digits" or "foils"."""
         self.needs.add(files)
         return ""
 
-    def paper_showed(self, count: int, what: str, *methods: str) -> str:
-        """Note where the set is of another size or kind than the paper's."""
-        made = sorted({item.facts["method"] for item in self.fooling})
-        if self.items and (len(self.fooling) != count or not set(made) <= set(methods)):
+    def note_paper_stimuli(self, count: int, what: str, *methods: str) -> str:
+        """Leave a note unless the set has the paper's `count` images, made by its `methods`."""
+        used_methods = sorted({item.facts["method"] for item in self.fooling})
+        if self.items and (len(self.fooling) != count or not set(used_methods) <= set(methods)):
             self.note(
                 f"The paper showed {count} {what}. Here there are {len(self.fooling)} images, "
-                f"made by {' and '.join(made)}."
+                f"made by {' and '.join(used_methods)}."
             )
         return ""
 
     def per_participant(self, paper: int, available: int | None = None) -> int | None:
-        """Return the length of a person's subset, or None for all of the stimuli."""
+        """Return how many of the `available` stimuli one person sees, or None for all."""
         available = len(self.fooling) if available is None else available
         if self.most_trials:
             return self.most_trials if available > self.most_trials else None
-        if available <= max(paper, SHOWN_WHOLE):
+        if available <= max(paper, _SHOWN_WHOLE):
             return None
         self.note(f"Each person sees {paper} of {available} stimuli, which are covered evenly.")
         return paper
 
-    def among_fewest(self, labels: int) -> int:
-        """Return how many stimuli are sure to remain of the `labels` labels that are drawn."""
+    def fewest_stimuli_of(self, labels: int) -> int:
+        """Return the fewest stimuli that can remain if `select.labels` keeps this many labels."""
         sizes = sorted(map(len, grouped(self.fooling, lambda item: item.label)))
         return sum(sizes[:labels])
 
     def foil_pool(self, options: int) -> list[str] | None:
-        """Return labels to draw foils from, if the set's own are too few; else None."""
-        if not self.items or self._room(self.labels) >= options:
+        """Return labels to draw foils from, or None if the set's own suffice for `options`."""
+        if not self.items or self._possible_options(self.labels) >= options:
             return None
-        pool = distinct([*self.labels, *self.names], self.names)
+        pool = distinct_by_name([*self.labels, *self.names], self.names)
         if len(pool) > MOST_OPTIONS:
-            pool = pool[: options + (self._room(pool[:options]) < options)]
+            # One more is needed if a stimulus's original label, which is no foil, is among them.
+            pool = pool[: options + (self._possible_options(pool[:options]) < options)]
         if len(pool) > len(self.labels):
             self.note(f"The set has {len(self.labels)} labels, so foils include others too.")
         return pool
 
     def label_options(self, paper: int) -> int:
         """Return how many labels a trial can offer."""
-        room = self._room(self.foil_pool(paper) or self.labels) if self.items else paper
-        return self._at_most(paper, room, "labels")
+        possible = (
+            self._possible_options(self.foil_pool(paper) or self.labels) if self.items else paper
+        )
+        return self._at_most(paper, possible, "labels")
 
     def image_options(self, paper: int, groups: Sequence[Sequence[Item]] = ()) -> int:
         """Return how many images of different labels a trial can offer, in each of the groups."""
-        rooms = [len(distinct((i.label for i in g), self.names)) for g in groups or [self.fooling]]
-        return self._at_most(paper, min(rooms) if self.items else paper, "images")
+        counts = [
+            len(distinct_by_name((i.label for i in g), self.names))
+            for g in groups or [self.fooling]
+        ]
+        return self._at_most(paper, min(counts) if self.items else paper, "images")
 
     def every_label(self) -> list[str] | None:
-        """Return the model's labels if a page holds them all; None stands for the set's own."""
-        known = distinct(self.names, self.names) if self.items else list(DIGITS)
+        """Return all of the model's labels if a page holds them, or else None for the set's own."""
+        known = distinct_by_name(self.names, self.names) if self.items else list(DIGITS)
         return list(self.names or known) if 2 <= len(known) <= MOST_OPTIONS else None
 
     def examples(self, paper: int) -> int:
-        """Return how many example photographs each label can have."""
-        if self.photographs is not None:
+        """Return how many example images each label can have."""
+        if self.example_counts is not None:
             self.need("photographs")
-            fewest = min((self.photographs.get(label, 0) for label in self.labels), default=paper)
+            fewest = min(
+                (self.example_counts.get(label, 0) for label in self.labels), default=paper
+            )
             if fewest < paper:
                 self.note(f"Labels have {fewest} example photographs, not {paper}.")
             return min(paper, fewest)
-        if self.items and self.digits:
+        if self.items and self.are_digits:
             self.need("example digits")
             self.note("The examples of each label are typical handwritten digits from MNIST.")
             return paper
@@ -182,10 +200,14 @@ class Fit:
         return views
 
     def objects(self, views: int) -> int:
+        """Return how many trials the set gives with this many views on each."""
         return len(views_of_objects(self.fooling)) if views > 1 else len(self.fooling)
 
     def levels(self, column: str, items: Sequence[Item] | None = None) -> dict[str, list[Item]]:
-        """Return the stimuli by their value of a column, if that can be a factor; else nothing."""
+        """Return the stimuli by their value in a manifest column, or {} if it cannot be a factor.
+
+        A factor needs two to four levels, each with stimuli of several labels.
+        """
         groups = grouped(self.fooling if items is None else items, lambda i: i.facts.get(column))
         usable = all(column in g[0].facts and len({i.label for i in g}) > 1 for g in groups)
         if not usable or not 2 <= len(groups) <= _MOST_LEVELS:
@@ -193,7 +215,11 @@ class Fit:
         return {group[0].facts[column]: group for group in groups}
 
     def matched_cells(self, labels: int) -> dict[str, Any]:
-        """Cross networks with encodings, and give each network the same labels in each."""
+        """Plan dujmovic-3: networks by encodings, where a network has the same labels in each.
+
+        Returns `networks`, with each one's labels `shown` (of its stimuli) and `offered` (on its
+        buttons); the `encodings` that all networks have; and the `fewest` stimuli in a condition.
+        """
         networks = self.levels("guiding_model") or {"": self.fooling}
         split = [self.levels("encoding", items) for items in networks.values()]
         encodings = list(split[0]) if all(s.keys() == split[0].keys() for s in split) else []
@@ -201,36 +227,40 @@ class Fit:
         fewest = len(self.fooling)
         for (network, items), by_encoding in zip(networks.items(), split, strict=True):
             cells = [by_encoding[encoding] for encoding in encodings] or [items]
-            shown, names = _shared_labels(cells, labels), vocabulary(items)
+            shown, names = _shared_labels(cells, labels), label_names(items)
             chosen[network] = {
                 "shown": shown,
-                "offered": distinct([*shown, *names], names)[:labels],
+                "offered": distinct_by_name([*shown, *names], names)[:labels],
             }
             fewest = min(fewest, *(sum(i.label in shown for i in cell) for cell in cells))
         return {"networks": chosen, "encodings": encodings, "fewest": fewest}
 
-    def _room(self, pool: Sequence[str]) -> int:
-        """The fewest options that any stimulus can have: its own label, and not its original."""
-        taken = {(item.label, item.original) for item in self.fooling}
-        return 1 + min(len(distinct(pool, self.names, unlike=pair)) for pair in taken)
+    def _possible_options(self, pool: Sequence[str]) -> int:
+        """Return how many options every stimulus can have: its label, and the pool's foils."""
+        labels_and_originals = {(item.label, item.original) for item in self.fooling}
+        return 1 + min(
+            len(distinct_by_name(pool, self.names, unlike=pair)) for pair in labels_and_originals
+        )
 
-    def _at_most(self, paper: int, room: int, what: str) -> int:
-        if room < 2:
+    def _at_most(self, paper: int, possible: int, what: str) -> int:
+        """Return the paper's number of options or, with a note, as many as are possible."""
+        if possible < 2:
             raise UserError(
                 f"This design offers a choice of {what} with different labels, but the set has "
                 "only one label. Give a set with stimuli of several."
             )
-        if room < paper:
-            self.note(f"A trial offers {room} {what}, not {paper}, as the set has no more labels.")
-        return min(paper, room)
+        if possible < paper:
+            self.note(
+                f"A trial offers {possible} {what}, not {paper}, as the set has no more labels."
+            )
+        return min(paper, possible)
 
 
 def _shared_labels(cells: Sequence[Sequence[Item]], count: int) -> list[str]:
-    """Labels that every cell has come first, and then each cell's others in turn."""
-    names = vocabulary([item for cell in cells for item in cell])
-    # By lot, since neighbours in a set are often near in meaning.
-    lots = {item.label: derive_seed(0, item.label) for cell in cells for item in cell}
-    own = [sorted({item.label for item in cell}, key=lots.__getitem__) for cell in cells]
+    """Return `count` labels: first those that every cell has, then each cell's others in turn."""
+    names = label_names([item for cell in cells for item in cell])
+    # In random order, since neighbouring labels in a set are often close in meaning.
+    sort_keys = {item.label: derive_seed(0, item.label) for cell in cells for item in cell}
+    own = [sorted({item.label for item in cell}, key=sort_keys.__getitem__) for cell in cells]
     shared = [label for label in own[0] if all(label in labels for labels in own)]
-    rest = [labels[n] for n in range(max(map(len, own))) for labels in own if n < len(labels)]
-    return distinct([*shared, *rest], names)[:count]
+    return distinct_by_name([*shared, *interleaved(own)], names)[:count]

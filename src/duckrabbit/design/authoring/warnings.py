@@ -1,4 +1,4 @@
-"""Things that can run, but would spoil a study's data or cost its participants."""
+"""Warnings about settings that can run, but could spoil the data or trouble the participants."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -8,29 +8,35 @@ from duckrabbit.design.authoring.competitive_foils import AUTOMATIC
 from duckrabbit.design.authoring.prestudy import holds_stand_ins
 from duckrabbit.design.conditions.condition import Condition
 from duckrabbit.design.conditions.items import size_of
-from duckrabbit.design.conditions.stimulus_selection import grouped
 from duckrabbit.design.config.hosting import hosting_warnings
 from duckrabbit.design.config.ui_text import Words
+from duckrabbit.design.grouping import grouped
 from duckrabbit.design.study import Study
 
 _PLACEHOLDER = "[RESEARCHER:"
 _FRAME_MS = 1000 / 60
 # Device pixels that a small laptop's window has room for, above the buttons.
 _LAPTOP_PX = 560
+# The most buttons that fit a phone without scrolling.
 _PHONE_OPTIONS = 16
 
 
 def design_warnings(study: Study) -> list[str]:
-    """Return a warning for each likely slip."""
+    """Return a warning for each likely mistake."""
     file = study.file
-    found = [*_on_texts(study), *_on_rules(study), *_on_files(study), *_on_factors(study)]
+    found = [
+        *_text_warnings(study),
+        *_exclusion_warnings(study),
+        *_file_warnings(study),
+        *_factor_warnings(study),
+    ]
     for condition in study.conditions:
-        found += [*_on_the_display(study, condition), *_on_the_labels(condition)]
+        found += [*_display_warnings(study, condition), *_label_warnings(condition)]
     found += hosting_warnings(file.recruit, file.hosting, cells=len(study.cells))
     return list(dict.fromkeys(found))
 
 
-def _on_texts(study: Study) -> Iterator[str]:
+def _text_warnings(study: Study) -> Iterator[str]:
     file = study.file
     for name, text in file.pages:
         if _PLACEHOLDER in (text or ""):
@@ -48,7 +54,7 @@ def _on_texts(study: Study) -> Iterator[str]:
             )
 
 
-def _on_rules(study: Study) -> Iterator[str]:
+def _exclusion_warnings(study: Study) -> Iterator[str]:
     rules, count = study.file.exclude, study.file.catch.count
     if rules.catch_errors_above is not None and rules.catch_errors_above >= count:
         yield (
@@ -57,29 +63,28 @@ def _on_rules(study: Study) -> Iterator[str]:
         )
     if count and rules.catch_errors_above is None:
         yield "There are catch trials, but exclude.catch_errors_above is not set to use them."
-    slowest = max(rules.median_rt_below_ms or 0, rules.mean_rt_below_ms or 0)
+    least_rt_ms = max(rules.median_rt_below_ms or 0, rules.mean_rt_below_ms or 0)
     for condition in study.conditions:
         limit = condition.trials.respond_within_ms
-        if slowest and limit and limit < 1.5 * slowest:
+        if least_rt_ms and limit and limit < 1.5 * least_rt_ms:
             yield (
-                f"Trials end after {limit} ms, and those who answer in under {slowest:g} ms are "
-                "excluded, so that few or none will remain."
+                f"Trials end after {limit} ms, and those who answer in under {least_rt_ms:g} ms "
+                "are excluded, so that few or none will remain."
             )
-    unused = all(study.per_participant(c) < len(c.units) for c in study.conditions)
-    if study.file.practice.count and not study.practice and not unused:
+    has_spare_stimuli = all(study.per_participant(c) < len(c.units) for c in study.conditions)
+    if study.file.practice.count and not study.practice and not has_spare_stimuli:
         yield "Practice shows stimuli that come again later. Name a practice.folder to avoid that."
 
 
-def _on_files(study: Study) -> Iterator[str]:
-    selects = [level.select for f in study.file.factors.values() for level in f.levels.values()]
-    for name in {select.file for select in (study.file.select, *selects)} - {None}:
-        if name and (study.folder / name).is_file() and holds_stand_ins(study.folder / name):
+def _file_warnings(study: Study) -> Iterator[str]:
+    for name in study.file.selection_files():
+        if (study.folder / name).is_file() and holds_stand_ins(study.folder / name):
             yield (
                 "The best and worst images are stand-ins, chosen by the model's confidence. Run "
                 f"dujmovic-best-worst first, then `duckrabbit feed PRE_STUDY {study.folder}`."
             )
     for condition in study.conditions:
-        if condition.task.foils == "competitive":
+        if condition.task.foils == "competitive" and condition.given_foils:
             path = study.folder / condition.task.foil_file
             source = read_text_table(path, required=("stimulus",)).get("source")
             if source is not None and (count := (source == AUTOMATIC).sum()):
@@ -89,7 +94,7 @@ def _on_files(study: Study) -> Iterator[str]:
                 )
 
 
-def _on_factors(study: Study) -> Iterator[str]:
+def _factor_warnings(study: Study) -> Iterator[str]:
     for name, factor in study.file.factors.items():
         settings = [level.model_dump_json(exclude_unset=True) for level in factor.levels.values()]
         if len(set(settings)) < len(settings):
@@ -103,7 +108,7 @@ def _on_factors(study: Study) -> Iterator[str]:
         yield f"The groups have lists of different lengths ({listed}), but get the same pay."
 
 
-def _on_the_display(study: Study, condition: Condition) -> Iterator[str]:
+def _display_warnings(study: Study, condition: Condition) -> Iterator[str]:
     trials = condition.trials
     if trials.display_ms:
         frames = max(1, round(trials.display_ms / _FRAME_MS))
@@ -112,8 +117,8 @@ def _on_the_display(study: Study, condition: Condition) -> Iterator[str]:
                 f"A 60 Hz screen cannot show an image for {trials.display_ms:g} ms; it will take "
                 f"{frames * _FRAME_MS:.0f}. The column shown_ms has the time that each trial got."
             )
-    firsts = (group[0].first for group in grouped(condition.units, lambda u: u.first.source))
-    side = max(max(size_of(item)) for item in firsts)
+    by_set = grouped(condition.units, lambda unit: unit.first.source)
+    side = max(max(size_of(units[0].first)) for units in by_set)
     if side > max(_LAPTOP_PX, study.file.screen.min_height_px - 200):
         yield (
             f"The images are {side} pixels long and are never shrunk, so people with small screens "
@@ -131,22 +136,23 @@ def _on_the_display(study: Study, condition: Condition) -> Iterator[str]:
         yield f"{options} options do not fit a phone without scrolling. Set screen.phones to false."
 
 
-def _on_the_labels(condition: Condition) -> Iterator[str]:
+def _label_warnings(condition: Condition) -> Iterator[str]:
+    """Where every label is offered: one label may be too common, or a target may be absent."""
     if not condition.offers_every_label:
         return
     where = f" in '{condition.name}'" if condition.levels else ""
-    firsts = [unit.first for unit in condition.units]
-    label, count = Counter(item.label for item in firsts).most_common(1)[0]
-    share, chance = count / len(firsts), 1 / condition.option_count(condition.units[0])
+    items = [unit.first for unit in condition.units]
+    label, count = Counter(item.label for item in items).most_common(1)[0]
+    share, chance = count / len(items), 1 / condition.option_count(condition.units[0])
     if label and count > 3 and share > max(2 * chance, chance + 0.1):
         yield (
             f"Somebody who always says '{condition.name_of(label)}'{where} agrees with the machine "
             f"on {share:.0%} of trials, where chance is {chance:.0%}. Set select.per_label."
         )
-    targets = {item.facts["target_a"] for item in firsts if "target_b" in item.facts}
-    targets |= {item.facts["target_b"] for item in firsts if "target_b" in item.facts}
-    if lacking := sorted(targets - set(condition.pool)):
+    targets = {item.facts["target_a"] for item in items if "target_b" in item.facts}
+    targets |= {item.facts["target_b"] for item in items if "target_b" in item.facts}
+    if missing := sorted(targets - set(condition.pool)):
         yield (
-            f"The target '{condition.name_of(lacking[0])}' is not among the labels{where}, so its "
+            f"The target '{condition.name_of(missing[0])}' is not among the labels{where}, so its "
             "stimuli get no guidance outcome."
         )

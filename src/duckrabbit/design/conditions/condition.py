@@ -1,123 +1,112 @@
-"""One cell of the design: a level of each factor, with the settings and stimuli that follow."""
+"""`Condition`: one level of each factor, with the resulting settings and stimuli."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from duckrabbit.design.conditions.foils import distinct
-from duckrabbit.design.conditions.items import Item
-from duckrabbit.design.conditions.stimulus_selection import GROUP_SIZE, Unit, grouped
+from duckrabbit.design.conditions.foils import distinct_by_name
+from duckrabbit.design.conditions.items import Item, Unit
 from duckrabbit.design.config.schema import Task, Trials
-
-LABEL = "{label}"
-_QUESTIONS = {
-    ("label", "own"): "What is this?",
-    ("label", "machine"): "Which label did the machine give?",
-    ("image", "own"): "Which image looks most like “{label}”?",
-    ("image", "machine"): "Which image did the machine call “{label}”?",
-    ("yes_no", "own"): "Is this “{label}”?",
-    ("yes_no", "machine"): "Did the machine call this “{label}”?",
-    ("best_worst", "own"): "Which image looks most like “{label}”?",
-    ("best_worst", "machine"): "Which image would a machine most surely call “{label}”?",
-    ("free_labels", "own"): "What could this be?",
-    ("free_labels", "machine"): "What might a machine call this?",
-}
+from duckrabbit.design.grouping import grouped
+from duckrabbit.design.tasks.base import TaskKind
+from duckrabbit.design.tasks.registry import task_kind_named
 
 
 @dataclass(frozen=True, eq=False)
 class Condition:
-    """`cell` joins the levels that vary between participants, and `block` those that are blocked.
+    """One combination of the factors' levels. A study without factors has one condition.
 
-    `pool` holds the labels that random foils come from, `names` the name of every known label,
-    `given_foils` the ranked foils of each stimulus where they are not drawn, and `examples` the
-    photographs of each label.
+    Labels are given by their ids throughout. Participants see their names.
     """
 
     index: int
+    """Its position in `Study.conditions`."""
     levels: Mapping[str, str]
+    """The level of each factor."""
     cell: str
+    """The group of participants who get it: the between-participants levels, joined."""
     block: str
+    """The levels of the factors that vary by block, joined."""
     instructions: str
+    """What its levels add to the study's instructions."""
     task: Task
+    """The `task` section of study.yaml, with the changes that its levels make."""
     trials: Trials
+    """The `trials` section, likewise."""
     units: tuple[Unit, ...] = field(repr=False)
+    """Its stimuli, as one unit for each trial."""
     pool: tuple[str, ...] = field(repr=False)
+    """The labels that `foils: all` offers, and that random foils are drawn from."""
     names: Mapping[str, str] = field(repr=False)
+    """The name of every known label."""
     given_foils: Mapping[str, list[str]] = field(default_factory=dict, repr=False)
+    """For `runner_up` and `competitive` foils: each stimulus's own, the best first."""
     examples: Mapping[str, list[Item]] = field(default_factory=dict, repr=False)
-    _candidates: dict[tuple[str, str], list[str]] = field(default_factory=dict, repr=False)
+    """The example images of each label."""
+    _foil_cache: dict[tuple[str, str], list[str]] = field(default_factory=dict, repr=False)
 
     @property
     def name(self) -> str:
+        """What the trial table's `condition` column says."""
         return " / ".join(self.levels.values()) or "all"
 
     @property
+    def task_kind(self) -> TaskKind:
+        """The object that knows how to check and build this condition's trials."""
+        return task_kind_named(self.task.kind)
+
+    @property
     def question(self) -> str:
-        return self.task.question or _QUESTIONS[self.task.kind, self.task.framing]
+        """The study's own question, or else the task's default."""
+        return self.task.question or self.task_kind.questions[self.task.framing]
 
-    @property
-    def asks_about_a_label(self) -> bool:
-        """Whether a yes/no question names a label, and so has an answer that the machine gives."""
-        return self.task.kind == "yes_no" and LABEL in self.question
-
-    @property
+    @cached_property
     def offers_every_label(self) -> bool:
-        return self.task.kind == "label" and self.task.foils == "all"
-
-    @property
-    def takes_catch_trials(self) -> bool:
-        return self.task.kind in ("label", "image", "yes_no")
+        """Whether every label of the pool is an option on every trial."""
+        return self.task_kind.offers_every_label(self.task)
 
     @cached_property
     def by_label(self) -> dict[str, list[Unit]]:
+        """The units of each label."""
         return {group[0].label: group for group in grouped(self.units, lambda unit: unit.label)}
 
     @cached_property
-    def places(self) -> dict[str, int]:
-        """The place of each name in the pool. Labels that share a name share its button."""
-        names = dict.fromkeys(self.name_of(label).casefold() for label in self.pool)
-        return {name: place for place, name in enumerate(names)}
+    def known_labels(self) -> list[str]:
+        """Every known label, whether in the pool or not, but only one for each name."""
+        return distinct_by_name(self.names, self.names)
 
-    def place_of(self, label: str) -> int | None:
-        return self.places.get(self.name_of(label).casefold())
+    @cached_property
+    def positions(self) -> dict[str, int]:
+        """The position of each lower-case name in the pool. Labels with one name share a button."""
+        names = dict.fromkeys(self.name_of(label).casefold() for label in self.pool)
+        return {name: position for position, name in enumerate(names)}
+
+    def position_of(self, label: str) -> int | None:
+        """Return the position of a label's button in the pool, or None if it has none."""
+        return self.positions.get(self.name_of(label).casefold())
 
     def name_of(self, label: str) -> str:
+        """Return the text that participants see for a label."""
         return self.names.get(label, label)
 
     def original(self, item: Item) -> str:
-        """Return the item's original label, unless that has the same name as the machine's."""
+        """Return the item's original label, or "" if that has the same name as the machine's."""
         return "" if self.name_of(item.original) == self.name_of(item.label) else item.original
 
     def foil_labels(self, item: Item) -> list[str]:
-        """Return the labels that may stand beside the item's own.
+        """Return the labels that may be offered beside the item's own.
 
-        The original label is never drawn as a foil, since it would be the right answer.
+        Where foils are drawn, the original label is never one, since it would be the right answer.
         """
+        if (given := self.given_foils.get(item.id)) is not None:
+            return given
         original = self.original(item)
-        if (ranked := self.given_foils.get(item.id)) is not None:
-            return ranked
-        key = item.label, original
-        if key not in self._candidates:
-            drawn = self.task.kind in ("label", "yes_no") and not self.offers_every_label
-            unlike = [item.label, original if drawn or self.task.forbid_original else ""]
-            self._candidates[key] = distinct(self.pool, self.names, unlike=unlike)
-        return self._candidates[key]
+        if (key := (item.label, original)) not in self._foil_cache:
+            are_drawn = self.task_kind.foils_are_labels and not self.offers_every_label
+            unlike = [item.label, original if are_drawn or self.task.forbid_original else ""]
+            self._foil_cache[key] = distinct_by_name(self.pool, self.names, unlike=unlike)
+        return self._foil_cache[key]
 
     def option_count(self, unit: Unit) -> int:
-        """Return how many answers a trial of this unit offers."""
-        task = self.task
-        match task.kind:
-            case "free_labels":
-                return 0
-            case "yes_no":
-                return 2
-            case "best_worst" if task.foils == "random":
-                return task.options or GROUP_SIZE
-            case "best_worst":
-                return len(unit.items)
-            case "image" if task.foils == "all":
-                return task.options or 1 + len(self.foil_labels(unit.first))
-        if task.foils == "all":
-            return bool(unit.label) + len(self.foil_labels(unit.first))
-        whole = task.foils == "list" or unit.first.id in self.given_foils
-        return task.options or (1 + len(self.foil_labels(unit.first)) if whole else 2)
+        """Return how many options a trial about this unit has."""
+        return self.task_kind.option_count(self, unit)

@@ -1,7 +1,6 @@
-"""From the factors of a study file to its conditions."""
+"""Cross a study's factors, and build the condition for each combination of their levels."""
 
-import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
@@ -9,30 +8,41 @@ from typing import Any, TypeVar
 
 from duckrabbit.core.errors import UserError
 from duckrabbit.design.conditions.condition import Condition
-from duckrabbit.design.conditions.errors import require_runnable
 from duckrabbit.design.conditions.foils import (
     Names,
-    distinct,
+    distinct_by_name,
     label_id,
     ranked_by_model,
     read_foil_file,
     renamed,
+    sorted_by_name,
 )
-from duckrabbit.design.conditions.items import Item, labelled_images, vocabulary
-from duckrabbit.design.conditions.stimulus_selection import DesignFault, Unit, grouped, select_units
+from duckrabbit.design.conditions.items import (
+    EXAMPLE_PREFIX,
+    Item,
+    Unit,
+    label_names,
+    read_labelled_images,
+)
+from duckrabbit.design.conditions.stimulus_selection import select_units
+from duckrabbit.design.conditions.validation import require_runnable
 from duckrabbit.design.config.base import Section
 from duckrabbit.design.config.schema import FILE_NAME, MOST_OPTIONS, StudyFile, Task
+from duckrabbit.design.errors import DesignError
+from duckrabbit.design.grouping import grouped
+from duckrabbit.design.tasks.registry import task_kind_named
 
 S = TypeVar("S", bound=Section)
 MOST_CONDITIONS = 256
 
 
-def cross(
+def build_conditions(
     folder: Path, file: StudyFile, items: Sequence[Item], *, with_foils: bool = True
 ) -> tuple[Condition, ...]:
     """Return a condition for each combination of levels, or refuse one that cannot run.
 
-    Without `with_foils`, the foils are neither read nor checked, so that they can be proposed.
+    Without `with_foils`, the foil files and example images are not read, and the conditions are
+    not checked. That serves to propose foils for a study that has none yet.
     """
     combinations = list(product(*(factor.levels for factor in file.factors.values())))
     if len(combinations) > MOST_CONDITIONS:
@@ -41,129 +51,120 @@ def cross(
             f"{MOST_CONDITIONS} can be run. Remove a factor or some levels."
         )
     conditions = []
-    photographs: dict[str, list[Item]] = {}
+    example_cache: dict[str, list[Item]] = {}
     for index, combination in enumerate(combinations):
         levels = dict(zip(file.factors, combination, strict=True))
         try:
-            condition = _condition(index, levels, folder, file, items)
+            condition = _build_condition(index, levels, folder, file, items)
             if with_foils:
                 condition = replace(
                     condition,
                     given_foils=_given_foils(condition, folder),
-                    examples=_examples(condition, folder, photographs),
+                    examples=_read_examples(condition, folder, example_cache),
                 )
-                require_runnable(condition, file, folder)
-        except DesignFault as fault:
+                require_runnable(condition, file.screen, folder)
+        except DesignError as error:
             which = f", condition '{' / '.join(combination)}'" if combination else ""
-            raise UserError(f"{folder / FILE_NAME}{which}: {fault}") from None
+            raise UserError(f"{folder / FILE_NAME}{which}: {error}") from None
         conditions.append(condition)
     return tuple(conditions)
 
 
-def _condition(
+def labels_of(items: Sequence[Item], names: Names) -> list[str]:
+    """Return the stimuli's labels, sorted by name, with their targets too if a page holds all."""
+    own = {item.label for item in items}
+    targets = {item.facts.get(column, "") for item in items for column in ("target_a", "target_b")}
+    labels = own | targets if len((own | targets) - {""}) <= MOST_OPTIONS else own
+    return sorted_by_name(labels - {""}, names)
+
+
+def _build_condition(
     index: int, levels: Mapping[str, str], folder: Path, file: StudyFile, items: Sequence[Item]
 ) -> Condition:
     chosen = [file.factors[factor].levels[level] for factor, level in levels.items()]
-    task = _overridden(file.task, [level.task for level in chosen], "task")
-    select = _overridden(file.select, [level.select for level in chosen], "select")
+    task = _with_changes(file.task, [level.task for level in chosen], "task")
+    select = _with_changes(file.select, [level.select for level in chosen], "select")
     units = select_units(items, select, task, folder, file.seed)
-    earlier = vocabulary([unit.first for unit in units])
-    names = renamed(earlier, {**(task.labels or {}), **file.names} | _own_names(task))
+    set_names = label_names([unit.first for unit in units])
+    # A name under `task.labels` takes precedence over one under `names`.
+    task_labels = task.labels or {}
+    task_names = {label: name for label, name in task_labels.items() if name}
+    names = renamed(set_names, {**task_labels, **file.names, **task_names})
 
-    def joined(vary: str) -> str:
+    def levels_varied(vary: str) -> str:
         return " / ".join(level for f, level in levels.items() if file.factors[f].vary == vary)
 
     return Condition(
         index=index,
         levels=levels,
-        cell=joined("between") or "all",
-        block=joined("blocks"),
+        cell=levels_varied("between") or "all",
+        block=levels_varied("blocks"),
         instructions="\n\n".join(level.instructions for level in chosen if level.instructions),
         task=task,
-        trials=_overridden(file.trials, [level.trials for level in chosen], "trials"),
+        trials=_with_changes(file.trials, [level.trials for level in chosen], "trials"),
         units=units,
-        pool=tuple(_pool(units, task, names, earlier)),
+        pool=tuple(_label_pool(units, task, names, set_names)),
         names=names,
     )
 
 
-def _overridden(base: S, changes: Sequence[S], section: str) -> S:
+def _with_changes(section: S, changes: Sequence[S], name: str) -> S:
+    """Return a section of study.yaml with the keys that the levels set. `where` is merged."""
     update: dict[str, Any] = {}
     for change in changes:
         for key in change.model_fields_set:
             value = getattr(change, key)
             if key == "where":
-                value = update.get(key, getattr(base, key)) | value
+                value = update.get(key, getattr(section, key)) | value
             elif update.get(key, value) != value:
-                raise DesignFault(f"two factors set {section}.{key}. Leave it to one of them.")
+                raise DesignError(f"two factors set {name}.{key}. Leave it to one of them.")
             update[key] = value
-    return base.model_copy(update=update)
+    return section.model_copy(update=update)
 
 
-def _own_names(task: Task) -> dict[str, str | None]:
-    return {label: name for label, name in (task.labels or {}).items() if name}
-
-
-def _pool(units: Sequence[Unit], task: Task, names: Names, earlier: Names) -> list[str]:
-    if task.kind in ("image", "best_worst"):
-        return list(dict.fromkeys(unit.label for unit in units))
+def _label_pool(units: Sequence[Unit], task: Task, names: Names, set_names: Names) -> list[str]:
+    if (pool := task_kind_named(task.kind).label_pool(units)) is not None:
+        return pool
     if task.foils == "list":
         if not task.foil_list:
-            raise DesignFault("task.foils is list, but there is no task.foil_list. Add one.")
-        return [label_id(text, names, earlier) for text in task.foil_list]
+            raise DesignError("task.foils is list, but there is no task.foil_list. Add one.")
+        return [label_id(text, names, set_names) for text in task.foil_list]
     if task.labels:
-        return [label_id(text, names, earlier) for text in task.labels]
+        return [label_id(text, names, set_names) for text in task.labels]
     return labels_of([unit.first for unit in units], names)
 
 
-def labels_of(items: Sequence[Item], names: Mapping[str, str]) -> list[str]:
-    """Return the distinct labels of some stimuli, with their targets if there is room, by name."""
-    own = {item.label for item in items}
-    targets = {item.facts.get(column, "") for item in items for column in ("target_a", "target_b")}
-    labels = own | targets if len((own | targets) - {""}) <= MOST_OPTIONS else own
-    return by_name(labels - {""}, names)
-
-
-def by_name(labels: Iterable[str], names: Names) -> list[str]:
-    """Sort labels alphabetically, with 2 before 10."""
-    return sorted(labels, key=lambda label: (_in_order(names.get(label, label)), label))
-
-
-def _in_order(name: str) -> str:
-    return re.sub(r"\d+", lambda number: number[0].zfill(12), name.casefold())
-
-
 def _given_foils(condition: Condition, folder: Path) -> dict[str, list[str]]:
+    """Return each stimulus's own foils, where they come from the scores or from a file."""
     task, items = condition.task, [unit.first for unit in condition.units]
-    if task.kind not in ("label", "yes_no") or task.foils not in ("runner_up", "competitive"):
+    if not condition.task_kind.foils_are_labels or task.foils not in ("runner_up", "competitive"):
         return {}
-
-    def ranked() -> Iterator[tuple[Item, list[str]]]:
-        if task.foils == "runner_up":
-            # Spare ones, since some will share a name or be the original label.
-            yield from ((item, ranked_by_model(item)[: 2 * MOST_OPTIONS]) for item in items)
-        else:
-            listed = read_foil_file(folder / task.foil_file, items, condition.names)
-            yield from ((item, listed[item.id]) for item in items)
-
-    count = task.options or (2 if task.foils == "runner_up" else MOST_OPTIONS)
+    if task.foils == "runner_up":
+        # More than are needed, since some will share a name or be the original label.
+        ranked = {item.id: ranked_by_model(item)[: 2 * MOST_OPTIONS] for item in items}
+        count = (task.options or 2) - 1
+    else:
+        ranked = read_foil_file(folder / task.foil_file, items, condition.names)
+        count = (task.options or MOST_OPTIONS) - 1
     foils = {}
-    for item, labels in ranked():
+    for item in items:
         unlike = [item.label, condition.original(item) if task.forbid_original else ""]
-        foils[item.id] = distinct(labels, condition.names, unlike=unlike)[: count - 1]
+        foils[item.id] = distinct_by_name(ranked[item.id], condition.names, unlike=unlike)[:count]
     return foils
 
 
-def _examples(
-    condition: Condition, folder: Path, read: dict[str, list[Item]]
+def _read_examples(
+    condition: Condition, folder: Path, cache: dict[str, list[Item]]
 ) -> dict[str, list[Item]]:
-    """A sub-folder is named by a label's id or by its name."""
+    """Return each label's example images, from the sub-folder that has its id or its name."""
     if not condition.task.examples:
         return {}
-    place = condition.task.examples_folder
-    if place not in read:
-        role = "example" if place == "examples" else f"example/{place}"
-        read[place] = labelled_images(folder / place, role, (".png", ".jpg", ".jpeg"))
-    found = {group[0].label: group for group in grouped(read[place], lambda item: item.label)}
-    by_label = {id_: found.get(id_) or found.get(name) for id_, name in condition.names.items()}
-    return {label: photographs for label, photographs in by_label.items() if photographs}
+    name = condition.task.examples_folder
+    if name not in cache:
+        id_prefix = EXAMPLE_PREFIX if name == "examples" else f"{EXAMPLE_PREFIX}{name}/"
+        cache[name] = read_labelled_images(folder / name, id_prefix)
+    by_folder = {group[0].label: group for group in grouped(cache[name], lambda item: item.label)}
+    found = {
+        id_: by_folder.get(id_) or by_folder.get(text) for id_, text in condition.names.items()
+    }
+    return {label: images for label, images in found.items() if images}

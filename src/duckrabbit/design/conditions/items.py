@@ -1,4 +1,5 @@
-"""The images that a study can show: stimuli from sets, and folders of LABEL/NAME.png."""
+"""The images that a study can show: the stimuli of its sets, and its catch, practice and example
+images, which lie in folders as LABEL/NAME.png."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -14,15 +15,17 @@ from duckrabbit.core.io.files import sha256_of
 from duckrabbit.design.config.schema import FILE_NAME
 from duckrabbit.stimuli.stimulus_set import StimulusSet, open_set, require_intact
 
-# What the manifest knows of a stimulus and the trial table repeats beside each answer.
-CARRIED = ("method", "guiding_model", "encoding", "variant", "object")
-# A browser would recolour or turn an image by these, so it would not be the one that was scored.
-_ALTERING = ("icc_profile", "gamma", "chromaticity", "exif", "transparency")
+MANIFEST_COLUMNS_IN_TABLE = ("method", "guiding_model", "encoding", "variant", "object")
+"""The columns of a set's manifest that the trial table repeats beside each answer."""
+EXAMPLE_PREFIX = "example/"
+"""The id of every example image starts with this."""
+# A browser recolours or rotates an image with such metadata, so people would see other pixels.
+_ALTERING_METADATA = ("icc_profile", "gamma", "chromaticity", "exif", "transparency")
 
 
 @dataclass(frozen=True, eq=False)
-class Source:
-    """A stimulus set, with what a design asks of it again and again."""
+class CachedSet:
+    """A stimulus set whose label names and scores are read from disk only once."""
 
     stimuli: StimulusSet
 
@@ -33,43 +36,61 @@ class Source:
 
     @cached_property
     def scores(self) -> dict[str, pd.DataFrame]:
-        """Each model's probabilities: a row a stimulus, a column a label."""
+        """Each model's probabilities, with a row for each stimulus and a column for each label."""
         return {model: self.stimuli.scores(model) for model in self.stimuli.models}
 
 
 @dataclass(frozen=True)
 class Item:
-    """An image that a trial can show. `facts` is its row of the manifest, without empty cells."""
+    """An image that a trial can show."""
 
     id: str
     path: Path
     sha256: str
     facts: Mapping[str, str]
-    source: Source | None = field(default=None, compare=False, repr=False)
+    """Its row of the manifest, without the empty cells. An image of a folder has `true_label`."""
+    source: CachedSet | None = field(default=None, compare=False, repr=False)
+    """Its stimulus set, or None for a catch, practice or example image."""
+
+    @property
+    def label_column(self) -> str:
+        """The column that `label` comes from."""
+        return "machine_label" if "machine_label" in self.facts else "true_label"
 
     @property
     def label(self) -> str:
-        """The label that a trial must offer: the machine's, or failing that the true one."""
+        """The label that a trial must offer: the machine's, or else the true one, or else ""."""
         return self.facts.get("machine_label") or self.facts.get("true_label", "")
 
     @property
     def original(self) -> str:
-        """What the image showed before it was perturbed, if the machine now says otherwise."""
+        """What the image showed before it was perturbed, or "" if the machine still says that."""
         original = self.facts.get("true_label") or self.facts.get("source_label", "")
         return "" if original == self.label else original
 
 
-def open_for_study(folder: Path) -> StimulusSet:
-    """Open a set that is fit to be shown: whole, and not empty."""
-    stimuli = open_set(folder)
-    require_intact(stimuli)
-    if not len(stimuli):
-        raise UserError(f"The stimulus set {folder} is empty. Make one that holds stimuli.")
-    return stimuli
+@dataclass(frozen=True)
+class Unit:
+    """The stimuli of one trial: an image, several views of an object, or a task's own group."""
+
+    items: tuple[Item, ...]
+
+    @property
+    def first(self) -> Item:
+        """The image that stands for the unit."""
+        return self.items[0]
+
+    @property
+    def label(self) -> str:
+        return self.first.label
+
+    @property
+    def ids(self) -> tuple[str, ...]:
+        return tuple(item.id for item in self.items)
 
 
 def read_sets(folder: Path, names: Sequence[str]) -> tuple[Item, ...]:
-    """Return the stimuli of the sets `names`, which are relative to a study's `folder`."""
+    """Return the stimuli of the sets `names`, which are paths relative to a study's `folder`."""
     items: dict[str, Item] = {}
     for name in names:
         root = (folder / name).resolve()
@@ -80,7 +101,7 @@ def read_sets(folder: Path, names: Sequence[str]) -> tuple[Item, ...]:
                 "`stimuli`, or make the set with the command at the top of the file, such as "
                 f"`duckrabbit synth boundary --out {location}`."
             )
-        source = Source(open_for_study(location))
+        source = CachedSet(_open_intact_set(location))
         for row in source.stimuli.manifest.to_dict("records"):
             if row["id"] in items:
                 raise UserError(
@@ -93,8 +114,14 @@ def read_sets(folder: Path, names: Sequence[str]) -> tuple[Item, ...]:
     return tuple(items.values())
 
 
-def labelled_images(folder: Path, role: str, suffixes: Sequence[str] = (".png",)) -> list[Item]:
-    """Return the images of a folder that has one sub-folder a label, as `role/LABEL/NAME`."""
+def read_labelled_images(folder: Path, id_prefix: str) -> list[Item]:
+    """Return the images of a folder that has one sub-folder for each label.
+
+    Their ids are `id_prefix` followed by `LABEL/NAME`. Catch and practice images must be plain
+    PNGs, as stimuli are. Example images may also be JPEGs, and may have any metadata.
+    """
+    are_examples = id_prefix.startswith(EXAMPLE_PREFIX)
+    suffixes = (".png", ".jpg", ".jpeg") if are_examples else (".png",)
     paths = sorted(
         path
         for path in folder.glob("*/*")
@@ -102,14 +129,14 @@ def labelled_images(folder: Path, role: str, suffixes: Sequence[str] = (".png",)
     )
     items = {}
     for path in paths:
-        _require_readable(path, exact=not role.startswith("example"))
-        id_ = f"{role}/{path.parent.name}/{path.stem}"
+        _require_readable(path, plain=not are_examples)
+        id_ = f"{id_prefix}{path.parent.name}/{path.stem}"
         items[id_] = Item(id_, path.resolve(), sha256_of(path), {"true_label": path.parent.name})
     return list(items.values())
 
 
-def vocabulary(items: Sequence[Item]) -> dict[str, str]:
-    """Return the name of every label that some stimuli have, or that their sets' models know."""
+def label_names(items: Sequence[Item]) -> dict[str, str]:
+    """Return, by id, the name of every label that the stimuli have or that their models know."""
     names: dict[str, str] = {}
     for source in dict.fromkeys(item.source for item in items if item.source):
         names |= {id_: name for id_, name in source.names.items() if id_ not in names}
@@ -118,19 +145,27 @@ def vocabulary(items: Sequence[Item]) -> dict[str, str]:
 
 
 def size_of(item: Item) -> tuple[int, int]:
-    """Return the width and the height."""
+    """Return an image's width and height, in pixels."""
     with Image.open(item.path) as image:
         return image.size
 
 
-def _require_readable(path: Path, *, exact: bool) -> None:
+def _open_intact_set(folder: Path) -> StimulusSet:
+    stimuli = open_set(folder)
+    require_intact(stimuli)
+    if not len(stimuli):
+        raise UserError(f"The stimulus set {folder} is empty. Make one that holds stimuli.")
+    return stimuli
+
+
+def _require_readable(path: Path, *, plain: bool) -> None:
     try:
         with Image.open(path) as image:
             image.load()
-            altering = [key for key in _ALTERING if key in image.info]
+            altering = [key for key in _ALTERING_METADATA if key in image.info]
     except (OSError, SyntaxError, ValueError, Image.DecompressionBombError):
         raise UserError(f"{path} is not a readable image. Replace or remove it.") from None
-    if exact and altering:
+    if plain and altering:
         raise UserError(
             f"{path} carries {altering[0]} data, so browsers may not all show it alike. Save it "
             "as a plain sRGB PNG; `duckrabbit stimuli import` writes such files."

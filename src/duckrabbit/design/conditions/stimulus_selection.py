@@ -1,108 +1,80 @@
-"""Which stimuli a condition uses, and what one trial is about."""
+"""Apply the `select` section of study.yaml: choose a condition's stimuli, grouped by trial."""
 
-from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass
-from itertools import zip_longest
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TypeVar
 
 from duckrabbit.core.errors import UserError, suggest
 from duckrabbit.core.io.csv_files import read_text_table
 from duckrabbit.core.seeds import derive_seed
-from duckrabbit.design.conditions.items import Item, vocabulary
+from duckrabbit.design.conditions.items import Item, Unit, label_names
 from duckrabbit.design.config.schema import Select, Task
-
-T = TypeVar("T")
-GROUP_SIZE = 5
-
-
-class DesignFault(Exception):
-    """A setting that cannot work. Whoever catches it adds the file and the condition."""
-
-
-@dataclass(frozen=True)
-class Unit:
-    """What one trial is about: an image, the views of an object, or the images of a label."""
-
-    items: tuple[Item, ...]
-
-    @property
-    def first(self) -> Item:
-        return self.items[0]
-
-    @property
-    def label(self) -> str:
-        return self.first.label
+from duckrabbit.design.errors import DesignError
+from duckrabbit.design.grouping import grouped, interleaved
+from duckrabbit.design.tasks.registry import task_kind_named
 
 
 def select_units(
     items: Sequence[Item], select: Select, task: Task, folder: Path, seed: int
 ) -> tuple[Unit, ...]:
-    """Apply `select` key by key. The units keep the manifest's order.
+    """Return the selected stimuli as one unit for each trial, in the order of the manifest.
 
-    Where only some may stay, each label and stimulus has a lot of its own that depends on the seed
-    alone. Conditions with the same labels therefore keep the same ones.
+    Where only some may stay, they are taken in a random order that depends on nothing but the seed
+    and their ids. Conditions with the same labels therefore keep the same stimuli.
     """
-    kept = _matching(items, select, folder)
-    units = _views(kept, task.views)
-    drawn = sorted(units, key=lambda unit: derive_seed(seed, "stimulus", unit.first.id))
+    kind = task_kind_named(task.kind)
+    units = _group_views(_filtered(items, select, folder), task.views)
+    kept = sorted(units, key=lambda unit: derive_seed(seed, "stimulus", unit.first.id))
     if select.labels:
-        drawn = _of_some_labels(drawn, select.labels, seed)
-    most = select.per_label
-    if task.kind == "best_worst":
-        most = min(most or len(drawn), task.options or GROUP_SIZE)
-    if most:
-        drawn = [unit for group in grouped(drawn, lambda u: u.label) for unit in group[:most]]
+        kept = _with_at_most_labels(kept, select.labels, seed)
+    if limits := [most for most in (select.per_label, kind.most_per_label(task)) if most]:
+        kept = [unit for group in grouped(kept, lambda u: u.label) for unit in group[: min(limits)]]
     if select.count:
-        rounds = zip_longest(*grouped(drawn, targets_of))
-        drawn = [unit for round_ in rounds for unit in round_ if unit][: select.count]
-    staying = {unit.first.id for unit in drawn}
-    units = [unit for unit in units if unit.first.id in staying]
-    return tuple(_groups(units, task) if task.kind == "best_worst" else units)
+        kept = interleaved(grouped(kept, targets_of))[: select.count]
+    kept_ids = {unit.first.id for unit in kept}
+    in_order = [unit for unit in units if unit.first.id in kept_ids]
+    return tuple(map(Unit, kind.group_stimuli(in_order, task)))
 
 
-def grouped(things: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
-    """Group by `key`, keeping the order of first appearance."""
-    groups = defaultdict(list)
-    for thing in things:
-        groups[key(thing)].append(thing)
-    return list(groups.values())
+def targets_of(unit: Unit) -> frozenset[str]:
+    """Return the two labels that a stimulus was made for. With one target, the other is ""."""
+    facts = unit.first.facts
+    return frozenset({facts.get("target_a", unit.label), facts.get("target_b", "")})
 
 
 def views_of_objects(items: Sequence[Item]) -> list[list[Item]]:
-    """Group views by their object. One mesh may have been given several textures."""
+    """Group views by their object. One mesh with several textures counts as several objects."""
     return grouped(items, lambda i: (*map(i.facts.get, ("set", "object", "family")), i.label))
 
 
-def _matching(items: Sequence[Item], select: Select, folder: Path) -> list[Item]:
+def _filtered(items: Sequence[Item], select: Select, folder: Path) -> list[Item]:
+    """Apply `select.where` and `select.file`."""
     kept = list(items)
     columns = dict.fromkeys(column for item in items for column in item.facts)
     for column, values in select.where.items():
         if column not in columns:
-            raise DesignFault(
+            raise DesignError(
                 f"select.where names '{column}', but no set has such a column. "
                 f"{suggest(column, columns)}"
             )
         present = dict.fromkeys(item.facts[column] for item in items if column in item.facts)
         if absent := [value for value in values if value and value not in present]:
-            raise DesignFault(
+            raise DesignError(
                 f"select.where asks for the {column} '{absent[0]}', which no stimulus has. "
                 f"{suggest(absent[0], present)}"
             )
         wanted = {value or None for value in values}
         kept = [item for item in kept if item.facts.get(column) in wanted]
     if select.file:
-        listed = _listed_ids(folder / select.file, items)
+        listed = _read_listed_ids(folder / select.file, items)
         kept = [item for item in kept if item.id in listed]
     if not kept:
-        raise DesignFault("no stimulus meets all of `select`. Loosen it, or add a set.")
+        raise DesignError("no stimulus meets all of `select`. Loosen it, or add a set.")
     return kept
 
 
-def _listed_ids(path: Path, items: Sequence[Item]) -> set[str]:
+def _read_listed_ids(path: Path, items: Sequence[Item]) -> set[str]:
     if not path.is_file():
-        raise DesignFault(
+        raise DesignError(
             f"select.file names {path}, which does not exist. List the stimuli there under the "
             "heading `stimulus`, or have `duckrabbit feed` write it from a pre-study."
         )
@@ -116,49 +88,32 @@ def _listed_ids(path: Path, items: Sequence[Item]) -> set[str]:
     return set(ids)
 
 
-def _views(items: Sequence[Item], count: int) -> list[Unit]:
+def _group_views(items: Sequence[Item], count: int) -> list[Unit]:
+    """Return a unit for each image or, if `count` is above 1, with that many views an object."""
     if count == 1:
         return [Unit((item,)) for item in items]
-    if lone := next((item for item in items if "object" not in item.facts), None):
-        raise DesignFault(
-            f"task.views is {count}, but {lone.id} is no view of an object. Set it to 1, or use "
+    if other := next((item for item in items if "object" not in item.facts), None):
+        raise DesignError(
+            f"task.views is {count}, but {other.id} is no view of an object. Set it to 1, or use "
             "a set that `duckrabbit synth object` made."
         )
     units = []
     for views in views_of_objects(items):
         if len(views) < count:
-            raise DesignFault(
+            raise DesignError(
                 f"task.views is {count}, but the object {views[0].facts['object']} has only "
                 f"{len(views)}. Lower it."
             )
-        # Zhou & Firestone showed the views of which the model was surest.
+        # Zhou & Firestone showed the views on which the model was most confident.
         views.sort(key=lambda view: -float(view.facts.get("p_a", 0)))
         units.append(Unit(tuple(views[:count])))
     return units
 
 
-def _of_some_labels(units: Sequence[Unit], count: int, seed: int) -> list[Unit]:
-    """Labels that share a name count as one, and only one of them stays."""
-    names, by_name = vocabulary([unit.first for unit in units]), dict[str, str]()
+def _with_at_most_labels(units: Sequence[Unit], count: int, seed: int) -> list[Unit]:
+    """Keep the units of `count` random labels. Of labels that share a name, only one can stay."""
+    names, label_by_name = label_names([unit.first for unit in units]), dict[str, str]()
     for unit in sorted(units, key=lambda unit: derive_seed(seed, "label", unit.label)):
-        by_name.setdefault(names.get(unit.label, unit.label).casefold(), unit.label)
-    labels = set(list(by_name.values())[:count])
+        label_by_name.setdefault(names.get(unit.label, unit.label).casefold(), unit.label)
+    labels = set(list(label_by_name.values())[:count])
     return [unit for unit in units if unit.label in labels]
-
-
-def targets_of(unit: Unit) -> frozenset[str]:
-    """Return the one or two labels that a stimulus was made for."""
-    facts = unit.first.facts
-    return frozenset({facts.get("target_a", unit.label), facts.get("target_b", "")})
-
-
-def _groups(units: Sequence[Unit], task: Task) -> list[Unit]:
-    groups = [Unit(tuple(u.first for u in group)) for group in grouped(units, lambda u: u.label)]
-    if task.foils == "random":
-        return groups
-    if not (whole := [group for group in groups if len(group.items) > 1]):
-        raise DesignFault(
-            "no label has two images, so there is no best and worst to choose. Make several "
-            "images of each class, or set task.foils to random to add images of other labels."
-        )
-    return whole

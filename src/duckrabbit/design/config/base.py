@@ -1,4 +1,4 @@
-"""What every part of `study.yaml` shares."""
+"""The base class and the types that the sections of `study.yaml` share."""
 
 from typing import Annotated
 
@@ -8,6 +8,6 @@ Text = Annotated[str, Field(min_length=1)]
 
 
 class Section(BaseModel):
-    """A part of the file. An unknown key is an error, since it is usually a misspelt one."""
+    """A section of the file. An unknown key is an error, since it is usually a misspelt one."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)

@@ -19,20 +19,22 @@ def new_code() -> str:
     return "C" + secrets.token_hex(4).upper()[:7]
 
 
-def _web_address(url: str) -> str:
+def _checked_url(url: str) -> str:
     parts = urlsplit(url)
     if parts.scheme not in ("http", "https") or not parts.hostname:
         raise ValueError("must be a whole address that starts with https://")
     return url
 
 
-def _page_address(url: str) -> str:
+def _checked_base_url(url: str) -> str:
+    """Return an address to which paths and parameters can be added. It ends in a slash."""
     if "?" in url or "#" in url:
         raise ValueError("must end before the '?' or '#'")
-    return _web_address(url).rstrip("/") + "/"
+    return _checked_url(url).rstrip("/") + "/"
 
 
-def _database(url: str) -> str:
+def _checked_database(url: str) -> str:
+    """Accept a PostgreSQL URL without a password, or `$NAME` of a variable that holds a URL."""
     if url.startswith("$"):
         return url
     parts = urlsplit(url)
@@ -43,12 +45,12 @@ def _database(url: str) -> str:
     return url
 
 
-Address = Annotated[str, AfterValidator(_web_address)]
-PageAddress = Annotated[str, AfterValidator(_page_address)]
+Address = Annotated[str, AfterValidator(_checked_url)]
+PageAddress = Annotated[str, AfterValidator(_checked_base_url)]
 
 
 class Codes(Section):
-    """The code that each way of leaving shows. `excluded` falls back to `completed`."""
+    """The code shown for each way of leaving. Without `excluded`, `completed` is shown then."""
 
     completed: Text | None = None
     excluded: Text | None = None
@@ -58,7 +60,8 @@ class Codes(Section):
     full: Text | None = None
 
     @model_validator(mode="after")
-    def _keep_the_completion_code_for_the_end(self) -> Self:
+    def _completion_code_is_secret(self) -> Self:
+        """Otherwise somebody could get the completion code without answering anything."""
         for name in ("declined", "device", "full"):
             if self.completed and getattr(self, name) == self.completed:
                 raise ValueError(f"gives the code for finishing as '{name}' too")
@@ -66,6 +69,8 @@ class Codes(Section):
 
 
 class Prolific(Section):
+    """How the study is listed on Prolific."""
+
     signed_entry: bool = False
     description: Text | None = None
     minutes: PositiveInt | None = None
@@ -74,11 +79,15 @@ class Prolific(Section):
 
 
 class Sona(Section):
+    """The SONA site and experiment that grant course credit."""
+
     url: PageAddress
     experiment_id: PositiveInt
 
 
 class Panel(Section):
+    """How a survey panel's company sends people to the study, and gets them back."""
+
     id_parameter: Text = "id"
     completion_url: Address | None = None
     screened_url: Address | None = None
@@ -86,6 +95,8 @@ class Panel(Section):
 
 
 class Recruit(Section):
+    """Where participants come from, and how many are wanted. See docs/recruiting.md."""
+
     source: Literal["link", "single-use", "prolific", "sona", "panel"] = "link"
     participants: PositiveInt | None = None
     lease_minutes: Annotated[float, Field(gt=0, le=525_600)] = 20
@@ -96,7 +107,7 @@ class Recruit(Section):
     panel: Panel = Panel()
 
     @model_validator(mode="after")
-    def _has_what_the_source_needs(self) -> Self:
+    def _require_settings_of_source(self) -> Self:
         if self.source == "prolific" and not self.codes.completed:
             raise ValueError("needs codes.completed, without which nobody can finish on Prolific")
         if self.source == "sona" and self.sona is None:
@@ -105,14 +116,16 @@ class Recruit(Section):
 
 
 class Hosting(Section):
+    """The server's address, database and rate limits. See docs/hosting.md."""
+
     public_url: PageAddress | None = None
-    database: Annotated[str, AfterValidator(_database)] | None = None
+    database: Annotated[str, AfterValidator(_checked_database)] | None = None
     requests_per_second: PositiveInt = 100
     arrivals_per_address: PositiveInt = 2000
 
 
 def hosting_warnings(recruit: Recruit, hosting: Hosting, *, cells: int) -> list[str]:
-    """Return what can run, but would cost participants or their pay."""
+    """Return a warning for each setting that could lose participants, or their pay."""
     warnings = []
     if recruit.participants and recruit.participants % cells:
         warnings.append(

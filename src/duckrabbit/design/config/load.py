@@ -14,8 +14,9 @@ from duckrabbit.core.io.encoding import read_text
 from duckrabbit.core.io.json_files import require_known_version
 from duckrabbit.design.config.schema import FILE_NAME, FORMAT_VERSION, StudyFile
 
-Place = tuple[str | int, ...]
-_DEEPEST = 10
+KeyPath = tuple[str | int, ...]
+"""The keys and list indices that lead to a value, such as ("task", "kind")."""
+_MOST_NESTING = 10
 
 
 def read_study_file(folder: Path) -> StudyFile:
@@ -26,8 +27,8 @@ def read_study_file(folder: Path) -> StudyFile:
             f"{folder} is not a study: it has no {FILE_NAME}. "
             f"Make one with `duckrabbit init bam-labels {folder} --stimuli SET`."
         )
-    lines: dict[Place, int] = {}
-    document = _plain(path, _compose(path), (), lines)
+    lines: dict[KeyPath, int] = {}
+    document = _to_python(path, _parse_yaml(path), (), lines)
     if not isinstance(document, dict):
         raise UserError(f"{path} holds no settings. Compare it with a new `duckrabbit init`.")
     if (version := str(document.get("format_version"))).isdecimal():
@@ -36,11 +37,11 @@ def read_study_file(folder: Path) -> StudyFile:
         return StudyFile.model_validate(document)
     except ValidationError as error:
         # A misspelt key is both unknown and missing, and "unknown" is the useful half.
-        first = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
+        first = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
         raise UserError(_explain(path, first, lines)) from None
 
 
-def _compose(path: Path) -> yaml.Node | None:
+def _parse_yaml(path: Path) -> yaml.Node | None:
     try:
         node: yaml.Node | None = yaml.compose(read_text(path), yaml.SafeLoader)
     except yaml.YAMLError as error:
@@ -54,14 +55,19 @@ def _compose(path: Path) -> yaml.Node | None:
     return node
 
 
-def _plain(path: Path, node: yaml.Node | None, place: Place, lines: dict[Place, int]) -> Any:
-    """Keep every scalar as typed: YAML itself would read the label `no` as false and `010` as 8."""
+def _to_python(
+    path: Path, node: yaml.Node | None, key_path: KeyPath, lines: dict[KeyPath, int]
+) -> Any:
+    """Return a YAML node as dicts, lists and strings, and record each key's line in `lines`.
+
+    Every scalar stays a string, since YAML would read the label `no` as false, and `010` as 8.
+    """
     if node is None or node.tag == "tag:yaml.org,2002:null":
         return None
-    if len(place) > _DEEPEST:
+    if len(key_path) > _MOST_NESTING:
         raise UserError(f"{path}, line {node.start_mark.line + 1}: nested too deeply for a study.")
     if isinstance(node, yaml.SequenceNode):
-        return [_plain(path, item, (*place, n), lines) for n, item in enumerate(node.value)]
+        return [_to_python(path, item, (*key_path, n), lines) for n, item in enumerate(node.value)]
     if not isinstance(node, yaml.MappingNode):
         return node.value
     mapping = {}
@@ -70,38 +76,43 @@ def _plain(path: Path, node: yaml.Node | None, place: Place, lines: dict[Place, 
         if name in mapping:
             raise UserError(
                 f"{path}, line {line}: '{name}' is already set on line "
-                f"{lines[*place, name]}. Keep one of the two."
+                f"{lines[*key_path, name]}. Keep one of the two."
             )
-        lines[*place, name] = line
-        mapping[name] = _plain(path, value, (*place, name), lines)
+        lines[*key_path, name] = line
+        mapping[name] = _to_python(path, value, (*key_path, name), lines)
     return mapping
 
 
-def _explain(path: Path, fault: ErrorDetails, lines: dict[Place, int]) -> str:
-    place = fault["loc"]
-    line = next((lines[place[:n]] for n in range(len(place), 0, -1) if place[:n] in lines), None)
+def _explain(path: Path, error: ErrorDetails, lines: dict[KeyPath, int]) -> str:
+    """Turn one of pydantic's errors into a message with the line, the key and the cure."""
+    key_path = error["loc"]
+    line = next(
+        (lines[key_path[:n]] for n in range(len(key_path), 0, -1) if key_path[:n] in lines), None
+    )
     where = f"{path}, line {line}" if line else str(path)
-    key = ".".join(map(str, place))
-    match fault["type"]:
+    key = ".".join(map(str, key_path))
+    match error["type"]:
         case "extra_forbidden":
-            return f"{where}: unknown key '{key}'. {suggest(str(place[-1]), _keys(place[:-1]))}"
+            allowed = _allowed_keys(key_path[:-1])
+            return f"{where}: unknown key '{key}'. {suggest(str(key_path[-1]), allowed)}"
         case "missing":
             return f"{where}: the key '{key}' is missing. Add it."
         case "model_type":
-            return f"{where}: '{key}' needs indented keys below it: {', '.join(_keys(place))}."
+            allowed = _allowed_keys(key_path)
+            return f"{where}: '{key}' needs indented keys below it: {', '.join(allowed)}."
         case "dict_type":
             return f"{where}: '{key}' needs indented keys below it, or {{}} for none."
         case "value_error":
-            return f"{where}: '{key}' {fault['ctx']['error']}. Correct it."
-    wanted = fault["msg"].split(", unable to")[0].removeprefix("Input ")
-    given = "empty" if fault["input"] is None else repr(fault["input"])
+            return f"{where}: '{key}' {error['ctx']['error']}. Correct it."
+    wanted = error["msg"].split(", unable to")[0].removeprefix("Input ")
+    given = "empty" if error["input"] is None else repr(error["input"])
     return f"{where}: '{key}' is {given}, but {wanted[0].lower()}{wanted[1:]}. Correct the value."
 
 
-def _keys(place: Sequence[str | int]) -> list[str]:
-    """Return the keys that may stand below `place`."""
+def _allowed_keys(key_path: Sequence[str | int]) -> list[str]:
+    """Return the keys that are allowed below `key_path`."""
     section: Any = StudyFile
-    for key in place:
+    for key in key_path:
         if get_origin(section) is dict:
             section = get_args(section)[1]
         else:

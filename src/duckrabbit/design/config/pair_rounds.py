@@ -8,6 +8,8 @@ from duckrabbit.design.config.base import Section, Text
 
 
 class Pairs(Section):
+    """The settings of a pair study. docs/loop.md explains each key."""
+
     one_sitting: bool = False
     model: Text = "digits/ensemble"
     labels: Text | None = None
@@ -24,7 +26,8 @@ class Pairs(Section):
     show_differences: bool = False
 
     @model_validator(mode="after")
-    def _adapts_only_while_the_loop_watches(self) -> Self:
+    def _batch_needs_one_sitting(self) -> Self:
+        """Batches are chosen while the person answers, so the loop must be running then."""
         if self.batch and not self.one_sitting:
             raise ValueError("has a batch, which needs one_sitting: true. Set one, or batch: null")
         return self

@@ -1,4 +1,7 @@
-"""What `study.yaml` may say. docs/studies.md explains each key."""
+"""The sections and keys of `study.yaml`, with their types and defaults.
+
+docs/studies.md explains each key.
+"""
 
 from typing import Annotated, Any, Literal, Self
 
@@ -12,19 +15,30 @@ from pydantic import (
     PositiveInt,
     model_validator,
 )
+from pydantic_core import PydanticKnownError
 
 from duckrabbit.design.config.base import Section, Text
 from duckrabbit.design.config.hosting import Hosting, Recruit
 from duckrabbit.design.config.pair_rounds import Pairs
 from duckrabbit.design.config.ui_text import Words
-from duckrabbit.design.trial_lists.trial import Kind
+from duckrabbit.design.tasks.registry import DEFAULT_KIND, TASK_KINDS
 
 FORMAT_VERSION = 1
 FILE_NAME = "study.yaml"
 MOST_OPTIONS = 48
+"""The most buttons that a trial can have."""
+
+
+def _known_kind(name: Any) -> Any:
+    """Accept the registered kinds of task, with the same error as for any other fixed choice."""
+    if not (isinstance(name, str) and name in TASK_KINDS):
+        *others, last = map(repr, TASK_KINDS)
+        raise PydanticKnownError("literal_error", {"expected": f"{', '.join(others)} or {last}"})
+    return name
 
 
 def _keyed_by_id(labels: Any) -> Any:
+    """Turn a list of labels into the other form that is allowed, `{id: name or None}`."""
     if not isinstance(labels, list):
         return labels
     if len(set(map(str, labels))) != len(labels):
@@ -32,7 +46,7 @@ def _keyed_by_id(labels: Any) -> Any:
     return dict.fromkeys(map(str, labels))
 
 
-def _distinct(labels: dict[str, str | None]) -> dict[str, str | None]:
+def _require_distinct_names(labels: dict[str, str | None]) -> dict[str, str | None]:
     names = [name.casefold() for name in labels.values() if name]
     if len(labels) < 2:
         raise ValueError("needs at least two labels")
@@ -41,7 +55,8 @@ def _distinct(labels: dict[str, str | None]) -> dict[str, str | None]:
     return labels
 
 
-def _listed(value: Any) -> Any:
+def _as_list(value: Any) -> Any:
+    """Let a single value stand for a list of one."""
     return value if isinstance(value, list) else [value]
 
 
@@ -49,15 +64,22 @@ def _empty_if_null(value: Any) -> Any:
     return {} if value is None else value
 
 
-Listed = Annotated[list[Text], Field(min_length=1), BeforeValidator(_listed)]
+KindName = Annotated[
+    str,
+    BeforeValidator(_known_kind),
+    Field(json_schema_extra=lambda schema: schema.update(enum=list(TASK_KINDS))),
+]
+TextList = Annotated[list[Text], Field(min_length=1), BeforeValidator(_as_list)]
 LabelList = Annotated[
-    dict[Text, Text | None], BeforeValidator(_keyed_by_id), AfterValidator(_distinct)
+    dict[Text, Text | None], BeforeValidator(_keyed_by_id), AfterValidator(_require_distinct_names)
 ]
 Milliseconds = Annotated[int, Field(ge=0, le=60_000)]
 
 
 class Select(Section):
-    where: dict[Text, Annotated[list[str | None], BeforeValidator(_listed)]] = Field(default={})
+    """Which stimuli of the sets are used."""
+
+    where: dict[Text, Annotated[list[str | None], BeforeValidator(_as_list)]] = Field(default={})
     file: Text | None = None
     labels: PositiveInt | None = None
     per_label: PositiveInt | None = None
@@ -65,14 +87,16 @@ class Select(Section):
 
 
 class Task(Section):
-    kind: Kind = "label"
+    """What a trial asks, and which answers it offers. `design/tasks` has each `kind`."""
+
+    kind: KindName = DEFAULT_KIND
     framing: Literal["own", "machine"] = "own"
     question: Text | None = None
     worst_question: Text = "And which looks least like “{label}”?"
     labels: LabelList | None = None
     options: Annotated[int, Field(ge=2, le=MOST_OPTIONS)] | None = None
     foils: Literal["all", "random", "runner_up", "list", "competitive"] = "all"
-    foil_list: Listed | None = None
+    foil_list: TextList | None = None
     foil_file: Text = "foils.csv"
     positions: Literal["fixed", "per_participant", "per_trial"] | None = None
     forbid_original: bool = False
@@ -85,6 +109,8 @@ class Task(Section):
 
 
 class Trials(Section):
+    """How many trials a person gets, and their timing and size."""
+
     per_participant: PositiveInt | None = None
     repeats: NonNegativeInt = 0
     blank_ms: Milliseconds = 400
@@ -107,11 +133,13 @@ class Level(Section):
 
 
 class Factor(Section):
+    """An independent variable, which varies between participants, by block or by trial."""
+
     vary: Literal["between", "blocks", "trials"]
     levels: dict[Text, Annotated[Level, BeforeValidator(_empty_if_null)]]
 
     @model_validator(mode="after")
-    def _can_vary(self) -> Self:
+    def _require_usable_levels(self) -> Self:
         if len(self.levels) < 2:
             raise ValueError("needs at least two levels")
         if any(" / " in name for name in self.levels):
@@ -122,6 +150,8 @@ class Factor(Section):
 
 
 class Order(Section):
+    """The order of the trials and blocks, and the breaks."""
+
     shuffle: bool = True
     blocks: Literal["shuffled", "listed", "counterbalanced"] = "shuffled"
     each_stimulus_once: bool = False
@@ -129,16 +159,22 @@ class Order(Section):
 
 
 class Practice(Section):
+    """The trials before the first block, which are not analysed."""
+
     count: NonNegativeInt = 0
     folder: Text | None = None
 
 
 class Catch(Section):
+    """Trials with an unmistakable image, which show who is paying attention."""
+
     count: NonNegativeInt = 0
     folder: Text = "catch"
 
 
 class Screen(Section):
+    """Which devices may take part, and how their screens are measured."""
+
     phones: bool = True
     min_width_px: NonNegativeInt = 0
     min_height_px: NonNegativeInt = 0
@@ -148,6 +184,8 @@ class Screen(Section):
 
 
 class Exclude(Section):
+    """The study's exclusion rules. `trials/exclusions.py` applies each key."""
+
     incomplete: bool = True
     catch_errors_above: NonNegativeInt | None = None
     median_rt_below_ms: NonNegativeFloat | None = None
@@ -155,6 +193,8 @@ class Exclude(Section):
 
 
 class Pages(Section):
+    """The pages of text before and after the trials."""
+
     consent: Text
     instructions: Text
     end: Text
@@ -162,9 +202,11 @@ class Pages(Section):
 
 
 class StudyFile(Section):
+    """The whole of study.yaml."""
+
     format_version: PositiveInt
     title: Text
-    stimuli: Listed
+    stimuli: TextList
     seed: int = 0
     adapted: list[Text] = Field(default=[])
     names: dict[Text, Text] = Field(default={})
@@ -182,3 +224,8 @@ class StudyFile(Section):
     words: Words = Words()
     recruit: Recruit = Recruit()
     hosting: Hosting = Hosting()
+
+    def selection_files(self) -> set[str]:
+        """Return every `select.file`: the study's own, and those of its factors' levels."""
+        levels = (level for factor in self.factors.values() for level in factor.levels.values())
+        return {part.select.file for part in (self, *levels) if part.select.file}

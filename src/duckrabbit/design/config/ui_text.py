@@ -1,4 +1,4 @@
-"""The page's own texts. A study translates them under `words`."""
+"""The `words` section of `study.yaml`: the page's buttons and messages, for translation."""
 
 from typing import Literal
 
@@ -8,6 +8,8 @@ _RIGHT_TO_LEFT = ("ar", "ckb", "dv", "fa", "he", "ps", "sd", "ug", "ur", "yi")
 
 
 class Words(Section):
+    """Every text that the page itself supplies. docs/page.md says where each is shown."""
+
     language: Text = "en"
     direction: Literal["ltr", "rtl"] | None = None
 

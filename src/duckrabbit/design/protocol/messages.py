@@ -1,10 +1,11 @@
-"""What the page may send: answers, and events that describe the setting."""
+"""What the page may send: answers, and events that describe the screen and the browser."""
 
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 
-LONGEST_LABEL = 80
+from duckrabbit.design.tasks.free_labels import LONGEST_LABEL
+
 Count = Annotated[int, Field(ge=0, lt=2**31)]
 Amount = Annotated[float, Field(ge=0, lt=1e13)]
 FreeLabel = Annotated[
@@ -13,13 +14,15 @@ FreeLabel = Annotated[
 
 
 class Message(BaseModel):
+    """A request body. Anybody can send one, so nothing unknown or of another type is accepted."""
+
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False, strict=True)
 
 
 class Answer(Message):
-    """One answer. The page knows the options only by their places."""
+    """One answer. The page knows the options only by their positions, counted from 0."""
 
-    choices: list[Count] = Field([], description="The place chosen; or the best, then the worst.")
+    choices: list[Count] = Field([], description="The position of each choice, in turn.")
     texts: list[FreeLabel] = Field([], description="The free labels.")
     confidence: Count | None = Field(None, description="From 1 to the top of the scale.")
     rt_ms: Amount = Field(description="From the frame that showed the image to the last input.")
@@ -39,7 +42,7 @@ class Answer(Message):
 
 
 class Device(Message):
-    """Sent each time that the page is opened."""
+    """The screen and the browser. It is sent each time that the page is opened."""
 
     type: Literal["device"]
     screen_width: Count
@@ -53,7 +56,7 @@ class Device(Message):
 
 
 class Calibration(Message):
-    """Sizes are in device pixels, which zooming the page does not change."""
+    """The measured screen. Its pixels are device pixels, which zooming does not change."""
 
     type: Literal["calibration"]
     px_per_mm: Amount
@@ -70,7 +73,7 @@ class Focus(Message):
 
 
 class Signal(Message):
-    """Something that people hardly ever do."""
+    """A sign of a bot: something that people hardly ever do."""
 
     type: Literal["signal"]
     signal: Literal["hidden_control"]

@@ -1,7 +1,7 @@
-"""All that passes between the server and the page.
+"""The JSON that the server sends to the page, and the checks on what the page sends back.
 
-The page learns no stimulus id, label id, file name, condition or right answer. It fetches images
-by their place in `Trial.images`, and answers with the place of an option.
+The page is never told a stimulus id, label id, file name, condition or right answer. It fetches
+images by their position in `Trial.images`, and answers with the position of an option.
 """
 
 import hashlib
@@ -10,17 +10,20 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
+from duckrabbit.design.conditions.items import EXAMPLE_PREFIX
 from duckrabbit.design.protocol.messages import Answer, Event
 from duckrabbit.design.study import Study
+from duckrabbit.design.tasks.registry import task_kind_named
 from duckrabbit.design.trial_lists.trial import Trial
 
-EXAMPLE = "example/"
 _EVENT: TypeAdapter[Any] = TypeAdapter(Event)
-_CHOICES = {"best_worst": 2, "free_labels": 0}
 
 
 def study_payload(study: Study) -> dict[str, Any]:
-    """Return what anybody may see before consenting: the texts and the display settings."""
+    """Return what anybody may see before consenting: the texts and the display settings.
+
+    `parts` has an entry for each condition, without its name. A trial's `part` is an index in it.
+    """
     file = study.file
     return {
         "title": file.title,
@@ -31,6 +34,8 @@ def study_payload(study: Study) -> dict[str, Any]:
         "parts": [
             {
                 "question": condition.question,
+                "later_questions": condition.task_kind.later_questions(condition.task),
+                # The page reads `later_questions`. This key is part of the released route.
                 "worst_question": condition.task.worst_question,
                 "instructions": condition.instructions,
                 "show_names": condition.task.show_names,
@@ -42,26 +47,25 @@ def study_payload(study: Study) -> dict[str, Any]:
 
 
 def debrief_payload(study: Study) -> dict[str, Any]:
-    """Return the texts that may explain the study, and so wait for the last answer."""
+    """Return the end page's texts. They may give the study's aim away, so they are sent last."""
     return {"text": study.file.pages.end, "debrief": study.file.pages.debrief}
 
 
 def trial_payload(trial: Trial) -> dict[str, Any]:
-    """Return all that the page may see of a trial. Whatever is empty is left out."""
+    """Return all that the page may see of a trial. collect/static/types.js explains each key."""
     images = trial.images
-    place = {image: index for index, image in enumerate(images)}
-    buttons = trial.buttons
-    # Example photographs come back on many trials, and a key lets the page fetch each once.
-    keys = [_key(image) if image.startswith(EXAMPLE) else "" for image in images]
-    optional = {
-        "views": [place[image] for image in trial.views],
-        "examples": [place[image] for image in trial.examples],
-        "pictures": any(on for _, on, _ in buttons) and [[place[i] for i in b[1]] for b in buttons],
+    position = {image: index for index, image in enumerate(images)}
+    pictures = [[position[image] for image in button.images] for button in trial.buttons]
+    # An example image appears on many trials, and its key lets the page fetch it only once.
+    keys = [_cache_key(image) if image.startswith(EXAMPLE_PREFIX) else "" for image in images]
+    left_out_if_empty = {
+        "views": [position[image] for image in trial.views],
+        "examples": [position[image] for image in trial.examples],
+        "pictures": any(pictures) and pictures,
         "keys": any(keys) and keys,
         "prompt": trial.prompt,
         "pause": trial.pause,
         "practice": trial.practice,
-        "texts": trial.texts,
         "confidence": trial.confidence,
     }
     return {
@@ -69,32 +73,27 @@ def trial_payload(trial: Trial) -> dict[str, Any]:
         "kind": trial.kind,
         "part": trial.part,
         "images": len(images),
-        "buttons": [name for name, _, _ in buttons],
-        **({"forbidden": trial.forbidden[0]} if trial.forbidden else {}),
-        **{key: value for key, value in optional.items() if value},
+        **trial.task_kind.payload(trial),
+        **{key: value for key, value in left_out_if_empty.items() if value},
     }
 
 
 def checked_answer(trial: Trial, body: Any) -> dict[str, Any]:
     """Return the answer to store, with ids in place of positions, or raise `ValueError`.
 
-    `response` is the first or only response; where there are several, `responses` has them all.
+    `response` is the first or only response, and "" if the time ran out. Where a trial has several
+    questions, `responses` holds the response to each.
     """
     try:
         answer = Answer.model_validate(body)
     except ValidationError as error:
-        raise ValueError(_reason(error)) from None
-    choices, wanted = answer.choices, _CHOICES.get(trial.kind, 1)
-    missed = trial.timed and not choices and not answer.texts
-    if not missed and (len(choices), len(answer.texts)) != (wanted, trial.texts):
-        raise ValueError(f"Trial {trial.number} takes {wanted} choices and {trial.texts} texts.")
-    if len(set(choices)) < len(choices) or any(place >= len(trial.options) for place in choices):
-        raise ValueError(f"The choice is not an option of trial {trial.number}.")
+        raise ValueError(_describe(error)) from None
+    missed = trial.timed and not answer.choices and not answer.texts
+    texts = [_printable(text) for text in answer.texts]
+    responses = [""] if missed else trial.task_kind.responses(trial, answer.choices, texts)
     scale = range(1, trial.confidence + 1) if trial.confidence and not missed else [None]
     if answer.confidence not in scale:
         raise ValueError(f"The confidence is not on the scale of trial {trial.number}.")
-    texts = [_printable(text) for text in answer.texts]
-    responses = [trial.options[place] for place in choices] or texts or [""]
     return {
         "response": responses[0],
         **({"responses": responses} if len(responses) > 1 else {}),
@@ -107,17 +106,17 @@ def checked_event(body: Any) -> dict[str, Any]:
     try:
         event: dict[str, Any] = _EVENT.validate_python(body).model_dump(exclude_none=True)
     except ValidationError as error:
-        raise ValueError(_reason(error)) from None
+        raise ValueError(_describe(error)) from None
     return {key: _printable(v) if isinstance(v, str) else v for key, v in event.items()}
 
 
-def sample_answer(seen: Mapping[str, Any], choice: int = 0, rt_ms: float = 1500) -> dict[str, Any]:
-    """Return a body that answers a trial as `shown` gave it, for tests and load generators."""
-    count = len(seen["buttons"]) - ("forbidden" in seen)
+def sample_answer(
+    payload: Mapping[str, Any], choice: int = 0, rt_ms: float = 1500
+) -> dict[str, Any]:
+    """Return a valid answer to a `trial_payload`, for tests and load generators."""
     return {
-        "choices": [(choice + step) % count for step in range(_CHOICES.get(seen["kind"], 1))],
-        "texts": [f"label {number}" for number in range(seen.get("texts", 0))],
-        "confidence": seen.get("confidence"),
+        **task_kind_named(payload["kind"]).sample_answer(payload, choice),
+        "confidence": payload.get("confidence"),
         "rt_ms": rt_ms,
         "input": "mouse",
         "drawn_px": 224,
@@ -125,8 +124,9 @@ def sample_answer(seen: Mapping[str, Any], choice: int = 0, rt_ms: float = 1500)
     }
 
 
-def _key(image: str) -> str:
-    return hashlib.sha256(image.encode()).hexdigest()[:12]
+def _cache_key(image_id: str) -> str:
+    """The id itself would tell the page the image's label."""
+    return hashlib.sha256(image_id.encode()).hexdigest()[:12]
 
 
 def _printable(text: str) -> str:
@@ -134,8 +134,8 @@ def _printable(text: str) -> str:
     return "".join(" " if ord(letter) < 32 or letter == "\x7f" else letter for letter in text)
 
 
-def _reason(error: ValidationError) -> str:
-    # Never the input itself, which may be something that JSON cannot hold, such as NaN.
-    fault = error.errors()[0]
-    where = ".".join(map(str, fault["loc"])) or "body"
-    return f"{where}: {fault['msg']}".encode(errors="replace").decode()[:200]
+def _describe(error: ValidationError) -> str:
+    # The input itself is not quoted, since it may be something that JSON cannot hold, such as NaN.
+    first = error.errors()[0]
+    where = ".".join(map(str, first["loc"])) or "body"
+    return f"{where}: {first['msg']}".encode(errors="replace").decode()[:200]

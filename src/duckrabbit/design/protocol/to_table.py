@@ -1,4 +1,4 @@
-"""From a participant's answers to their rows of the trial table, under the study's own rules."""
+"""Turn one participant's trials and answers into their rows of the trial table."""
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
@@ -7,37 +7,44 @@ from typing import Any
 
 from duckrabbit.design.config.schema import Exclude
 from duckrabbit.design.protocol.quality_flags import (
-    Answer,
-    Event,
+    StoredAnswer,
+    StoredEvent,
+    device_columns,
     flags,
     focus_logs,
-    setting_columns,
 )
 from duckrabbit.design.trial_lists.trial import Trial
 from duckrabbit.trials.exclusions import ParticipantAnswers, reasons_to_exclude
 
-__all__ = ["Answer", "exclusion_reason", "flags", "participant_rows"]
+__all__ = [
+    "exclusion_reason",
+    "flags",
+    "image_of",
+    "participant_rows",
+    "question_names",
+    "trial_columns",
+]
 
 
 def participant_rows(
     participant: str,
     kind: str,
     trials: Sequence[Trial],
-    answers: Mapping[int, Answer],
+    answers: Mapping[int, StoredAnswer],
     rules: Exclude,
     *,
-    events: Sequence[Event] = (),
+    events: Sequence[StoredEvent] = (),
     files: Mapping[str, str | Path] | None = None,
 ) -> list[dict[str, Any]]:
     """Return a row for each answered question.
 
-    `answers` is keyed by trial number; whatever else an answer holds becomes a column. `files`
-    gives the path of each item id.
+    `kind` is `human` or `simulated`. `answers` is keyed by trial number, and each field of an
+    answer becomes a column. `files` gives the path of each image id, for `image_file`.
     """
-    person = {
+    person_columns = {
         "excluded": exclusion_reason(trials, answers, rules),
         "flags": "; ".join(flags(trials, answers, events)),
-        **setting_columns(events),
+        **device_columns(events),
     }
     rows, logs = [], focus_logs(events)
     for trial in trials:
@@ -47,7 +54,9 @@ def participant_rows(
         file = {"image_file": str(files[image])} if files and image in files else {}
         shared = {"participant": participant, "kind": kind, **trial_columns(trial), **file}
         shared |= {"focus_log": logs.get(trial.number, "")} if logs else {}
-        rows += [shared | person | each for each in _by_question(trial, answers[trial.number])]
+        rows += [
+            shared | person_columns | each for each in _by_question(trial, answers[trial.number])
+        ]
     return rows
 
 
@@ -67,18 +76,18 @@ def trial_columns(trial: Trial) -> dict[str, Any]:
 
 
 def image_of(trial: Trial) -> str:
-    """Return the item of `image_file`. A group has none, but the report looks beside this one."""
-    return min(trial.options) if trial.kind == "best_worst" else trial.stimulus
+    """Return the id of the image that the trial's `image_file` column points to."""
+    return trial.task_kind.main_image(trial)
 
 
 def question_names(trial: Trial) -> list[str]:
-    """Name the rows of a trial that has several; a trial with one row has no names."""
-    if trial.kind == "best_worst":
-        return ["best", "worst"]
-    return [f"free_{number}" for number in range(1, trial.texts + 1)]
+    """Return the `question` column of each of a trial's rows, or nothing if it has one row."""
+    return trial.task_kind.question_names(trial)
 
 
-def exclusion_reason(trials: Sequence[Trial], answers: Mapping[int, Answer], rules: Exclude) -> str:
+def exclusion_reason(
+    trials: Sequence[Trial], answers: Mapping[int, StoredAnswer], rules: Exclude
+) -> str:
     """Return the reasons to exclude this participant, joined by "; ", or "" if there are none."""
     answered = [trial for trial in trials if trial.number in answers]
     # Somebody who has not come back for a later round has still finished the earlier one.
@@ -94,7 +103,8 @@ def exclusion_reason(trials: Sequence[Trial], answers: Mapping[int, Answer], rul
     return "; ".join(reasons_to_exclude(person, rules))
 
 
-def _by_question(trial: Trial, answer: Answer) -> Iterator[dict[str, Any]]:
+def _by_question(trial: Trial, answer: StoredAnswer) -> Iterator[dict[str, Any]]:
+    """Yield the answer's columns once for each question. A missed trial misses them all."""
     logged = {name: value for name, value in answer.items() if name != "responses"}
     names = question_names(trial)
     if not names:

@@ -1,16 +1,21 @@
-"""The trial lists of a pair study, which grow while it runs."""
+"""The trial lists of a pair study, which grow while it runs.
+
+In round one, the loop may choose each batch of stimuli from the person's answers so far. Round two
+shows the stimuli that were made for a pair. docs/loop.md describes the whole procedure.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from duckrabbit.core.seeds import derive_seed, stream
-from duckrabbit.design.conditions.items import Item
-from duckrabbit.design.conditions.stimulus_selection import Unit
+from duckrabbit.design.conditions.items import Item, Unit
 from duckrabbit.design.study import Study
-from duckrabbit.design.trial_lists.builder import Dealer, Entry
-from duckrabbit.design.trial_lists.sequence import pauses_of, plan_trials
+from duckrabbit.design.trial_lists.builder import TrialBuilder, TrialSpec
+from duckrabbit.design.trial_lists.sequence import pauses_before, plan_trials
 from duckrabbit.design.trial_lists.trial import Trial
 from duckrabbit.trials.columns import CONTROL, STEERED
+
+_TARGET_COLUMNS = ("target_a", "target_b")
 
 
 @dataclass(frozen=True)
@@ -25,22 +30,27 @@ class TargetedStimulus:
 def targeted_stimuli(
     place: int, steered: Sequence[Item], controls: Sequence[Item]
 ) -> list[TargetedStimulus]:
-    """Return round two for the first partner (0) or the second (1).
+    """Return the stimuli of round two for the first partner (`place` 0) or the second (1).
 
-    A control's targets go by lot. The made-up people might by chance resemble the partners.
+    A steered stimulus was made so that the first sees `target_a`, and the second `target_b`. A
+    control's two targets are assigned at random, because the models that it was made for might
+    happen to resemble the partners.
     """
-    sides = ("target_a", "target_b")
+
+    def target(item: Item, side: int) -> str:
+        return item.facts[_TARGET_COLUMNS[side % 2]]
+
     return [
-        *(TargetedStimulus(item, item.facts[sides[place]], False) for item in steered),
+        *(TargetedStimulus(item, target(item, place), control=False) for item in steered),
         *(
-            TargetedStimulus(i, i.facts[sides[(place + derive_seed(0, i.id)) % 2]], True)
-            for i in controls
+            TargetedStimulus(item, target(item, place + derive_seed(0, item.id)), control=True)
+            for item in controls
         ),
     ]
 
 
 def opening_trials(study: Study, slot: int) -> tuple[list[Trial], int]:
-    """Return the trials that a newcomer is dealt, and how many the sitting will have in all."""
+    """Return the trials that a new participant gets at once, and how many their visit will have."""
     trials, pairs = plan_trials(study, slot), study.file.pairs
     if pairs is None or not pairs.one_sitting:
         return trials, len(trials)
@@ -49,64 +59,68 @@ def opening_trials(study: Study, slot: int) -> tuple[list[Trial], int]:
 
 
 def is_open(trial: Trial) -> bool:
-    """Say whether another stimulus may take this planned trial's place."""
+    """Say whether the loop may replace this trial's stimulus: all but catch and practice trials."""
     return not (trial.catch or trial.practice)
 
 
-def next_batch(plan: Sequence[Trial], dealt: int, size: int) -> list[Trial]:
-    """Return the planned trials after the first `dealt`, of which `size` are open."""
-    rest = list(plan[dealt:])
-    places = [place for place, trial in enumerate(rest) if is_open(trial)]
-    return rest[: places[size]] if size < len(places) else rest
+def next_batch(plan: Sequence[Trial], given: int, size: int) -> list[Trial]:
+    """Skip the first `given` planned trials, and return the next that include `size` open ones."""
+    rest = list(plan[given:])
+    open_positions = [position for position, trial in enumerate(rest) if is_open(trial)]
+    return rest[: open_positions[size]] if size < len(open_positions) else rest
 
 
 def with_stimuli(
     study: Study, slot: int, batch: Sequence[Trial], chosen: Sequence[Item]
 ) -> list[Trial]:
-    """Put the chosen stimuli, shuffled, into the open places of a planned batch."""
+    """Return a planned batch whose open trials show the `chosen` stimuli, in random order."""
     random = stream(study.file.seed, "batch", slot, batch[0].number)
-    dealer = Dealer(study, slot, 0, random)
-    entries = iter([_entry(study, chosen[index]) for index in random.permutation(len(chosen))])
-    return [dealer.trial(t.number, next(entries), t.pause) if is_open(t) else t for t in batch]
+    builder = TrialBuilder(study, slot, 0, random)
+    specs = iter([_spec(study, item) for item in builder.sample(chosen, len(chosen))])
+    return [builder.build(t.number, next(specs), t.pause) if is_open(t) else t for t in batch]
 
 
 def round_two(
-    study: Study, slot: int, dealt: int, partner: str, aimed: Sequence[TargetedStimulus]
+    study: Study, slot: int, given: int, partner: str, stimuli: Sequence[TargetedStimulus]
 ) -> list[Trial]:
-    """Return one person's second round, with the controls shuffled in among the steered."""
-    random = stream(study.file.seed, "round two", slot)
-    dealer = Dealer(study, slot, 0, random)
-    mixed = [aimed[index] for index in random.permutation(len(aimed))]
-    entries = [_entry(study, each.item) for each in mixed]
-    pauses = pauses_of(entries, study.file.order.break_every)
+    """Return one person's second round, in random order, numbered on from `given` trials."""
+    builder = TrialBuilder(study, slot, 0, stream(study.file.seed, "round two", slot))
+    shuffled = builder.sample(stimuli, len(stimuli))
+    specs = [_spec(study, stimulus.item) for stimulus in shuffled]
+    pauses = pauses_before(specs, study.file.order.break_every)
     trials = []
-    for place, each in enumerate(mixed):
-        trial = dealer.trial(dealt + 1 + place, entries[place], pauses[place] if place else "block")
-        # Two models made this image, so there is no one machine to agree with.
-        own = {"partner": partner, "assigned_target": each.target, "machine_label": ""}
-        own["condition"] = CONTROL if each.control else STEERED
-        trials.append(replace(trial, columns={**trial.columns, **own, "round": 2}))
+    for index, stimulus in enumerate(shuffled):
+        trial = builder.build(given + 1 + index, specs[index], pauses[index] if index else "block")
+        columns = {
+            "partner": partner,
+            "assigned_target": stimulus.target,
+            # Two models made this image, so there is no single machine to agree with.
+            "machine_label": "",
+            "condition": CONTROL if stimulus.control else STEERED,
+            "round": 2,
+        }
+        trials.append(replace(trial, columns={**trial.columns, **columns}))
     return trials
 
 
 def with_partner(trials: Sequence[Trial], participant: str, partner: str) -> list[Trial]:
-    """Give round one the partner that came later, and one of each image's two targets by lot.
+    """Fill in the partner on round one's trials, and assign each image's two targets at random.
 
-    Nothing steered these answers, so their targeted ratio shows what no steering looks like.
+    Nothing steered these answers, so their targeted ratio is a baseline for that of round two.
     """
-    both = sorted((participant, partner))
+    pair = sorted((participant, partner))
 
-    def completed(trial: Trial) -> Trial:
+    def filled_in(trial: Trial) -> Trial:
         columns = trial.columns
         if columns.get("round") != 1 or not is_open(trial):
             return trial
-        first = (derive_seed(0, *both, trial.stimulus) + both.index(participant)) % 2
-        target = columns.get("target_a" if first else "target_b", "")
-        own = {"partner": partner, "assigned_target": target if "target_b" in columns else ""}
-        return replace(trial, columns={**columns, **own})
+        gets_a = (derive_seed(0, *pair, trial.stimulus) + pair.index(participant)) % 2
+        target = columns.get("target_a" if gets_a else "target_b", "")
+        added = {"partner": partner, "assigned_target": target if "target_b" in columns else ""}
+        return replace(trial, columns={**columns, **added})
 
-    return [completed(trial) for trial in trials]
+    return [filled_in(trial) for trial in trials]
 
 
-def _entry(study: Study, item: Item) -> Entry:
-    return Entry(study.conditions[0], Unit((item,)))
+def _spec(study: Study, item: Item) -> TrialSpec:
+    return TrialSpec(study.conditions[0], Unit((item,)))

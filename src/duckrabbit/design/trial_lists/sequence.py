@@ -1,45 +1,67 @@
-"""Each participant's trial list, from the study's seed and their place in the queue."""
+"""Plan one participant's trial list: which stimuli, in which order, with which extra trials.
+
+The list depends only on the study, its seed, and the participant's slot: their number from 0.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import zip_longest
 
 import numpy as np
 
 from duckrabbit.core.seeds import derive_seed, stream
 from duckrabbit.design.conditions.condition import Condition
-from duckrabbit.design.conditions.stimulus_selection import Unit, grouped, targets_of
+from duckrabbit.design.conditions.items import Unit
+from duckrabbit.design.conditions.stimulus_selection import targets_of
+from duckrabbit.design.grouping import grouped, interleaved
 from duckrabbit.design.study import Study
-from duckrabbit.design.trial_lists.builder import Dealer, Entry, ring
+from duckrabbit.design.trial_lists.builder import TrialBuilder, TrialSpec, rotation_order
 from duckrabbit.design.trial_lists.trial import Pause, Trial
 
-__all__ = ["Trial", "plan_trials"]
-# A repeat waits for this many other trials, where its block has them.
+# At least this many trials lie between a trial and its repeat, if the block is long enough.
 _REPEAT_GAP = 3
 
 
 def plan_trials(study: Study, slot: int) -> list[Trial]:
-    """Return the list of slot number `slot`, counted from 0.
+    """Return the trial list of the participant in `slot`.
 
-    Slots take turns among `study.cells`. Within a cell, they take successive stretches of one
-    shuffled ring of the stimuli, so no two differ by more than one in how often they are dealt.
+    Successive slots go to the cells in turn. Within a cell, they take successive parts of one
+    shuffled order of the stimuli, so all stimuli are shown equally often, to within one.
     """
     turn, cell = divmod(slot, len(study.cells))
     random = stream(study.file.seed, "slot", slot)
     conditions = [c for c in study.conditions if c.cell == study.cells[cell]]
     blocks = grouped(conditions, lambda condition: condition.block)
-    entries = [
-        entry
+    specs = [
+        spec
         for index in _block_order(study.file.order.blocks, len(blocks), turn, random)
-        for entry in _block(study, blocks[index], turn, random)
+        for spec in _plan_block(study, blocks[index], turn, random)
     ]
-    entries = _practice(study, entries, random) + _with_catch_trials(study, entries, random)
-    dealer = Dealer(study, slot, turn, random)
-    pauses = pauses_of(entries, study.file.order.break_every)
+    specs = _practice_trials(study, specs, random) + _with_catch_trials(study, specs, random)
+    builder = TrialBuilder(study, slot, turn, random)
+    pauses = pauses_before(specs, study.file.order.break_every)
     return [
-        dealer.trial(number, entry, pause)
-        for number, (entry, pause) in enumerate(zip(entries, pauses, strict=True), 1)
+        builder.build(number, spec, pause)
+        for number, (spec, pause) in enumerate(zip(specs, pauses, strict=True), 1)
     ]
+
+
+def pauses_before(specs: Sequence[TrialSpec], break_every: int | None) -> list[Pause]:
+    """Return, for each trial, which page of text comes before it, or "" for none."""
+    pauses: list[Pause] = []
+    since_pause = 0
+    for previous, spec in zip([None, *specs], specs, strict=False):
+        pause: Pause = ""
+        if previous is None:
+            pause = "practice" if spec.practice else ""
+        elif previous.practice != spec.practice:
+            pause = "main"
+        elif previous.condition.block != spec.condition.block:
+            pause = "block"
+        elif since_pause == break_every and not spec.practice:
+            pause = "break"
+        since_pause = 1 if pause else since_pause + 1
+        pauses.append(pause)
+    return pauses
 
 
 def _block_order(order: str, count: int, turn: int, random: np.random.Generator) -> Sequence[int]:
@@ -47,100 +69,96 @@ def _block_order(order: str, count: int, turn: int, random: np.random.Generator)
         return range(count)
     if order == "shuffled":
         return [int(index) for index in random.permutation(count)]
-    # A Williams square: each block is equally often in each place and after each other block.
-    # An odd number of blocks needs every row backwards too.
+    # A Williams square: each block is equally often in each position and after each other block.
+    # With an odd number of blocks, every row is needed in reverse too.
     row = [
         (turn + (-(step // 2) if step % 2 == 0 else step // 2 + 1)) % count for step in range(count)
     ]
     return row[::-1] if count % 2 and turn // count % 2 else row
 
 
-def _block(
+def _plan_block(
     study: Study, conditions: Sequence[Condition], turn: int, random: np.random.Generator
-) -> list[Entry]:
-    # Partners are not known yet, and are to be compared on the same images.
+) -> list[TrialSpec]:
+    # In a pair study everybody gets the same stimuli, since any two people may become partners.
     pairs = study.file.pairs
-    entries = [
-        Entry(c, c.units[index], index)
-        for c in conditions
-        for index in _dealt(study, c, 0 if pairs else turn)
+    specs = [
+        TrialSpec(condition, condition.units[index], index)
+        for condition in conditions
+        for index in _assigned_units(study, condition, 0 if pairs else turn)
     ]
     if study.file.order.shuffle:
-        entries = [entries[index] for index in random.permutation(len(entries))]
+        specs = [specs[index] for index in random.permutation(len(specs))]
     if pairs and pairs.batch:
-        # The rest will give way to chosen stimuli, so the first batch is the same for everybody.
-        shared = set(_balanced(conditions[0], entries)[: pairs.batch])
-        entries.sort(key=lambda entry: entry.rank not in shared)
+        # The loop will replace the later stimuli, so the first batch is what everybody shares.
+        first_batch = set(_spread_over_targets(conditions[0], specs)[: pairs.batch])
+        specs.sort(key=lambda spec: spec.unit_index not in first_batch)
     for condition in conditions:
-        own = [entry for entry in entries if entry.condition is condition and not entry.repeat]
-        # Early trials are preferred only as far as it takes to leave room for the gap.
-        early = max(condition.trials.repeats, len(own) - _REPEAT_GAP)
-        for index in random.choice(early, condition.trials.repeats, replace=False):
-            soonest = min(entries.index(own[index]) + 1 + _REPEAT_GAP, len(entries))
-            place = random.integers(soonest, len(entries), endpoint=True)
-            entries.insert(place, replace(own[index], repeat=True))
-    return entries
+        _insert_repeats(specs, condition, random)
+    return specs
 
 
-def _dealt(study: Study, condition: Condition, turn: int) -> list[int]:
-    """Conditions that split the same stimuli start evenly far apart on the ring."""
-    size, sharing = len(condition.units), study.sharing(condition)
+def _assigned_units(study: Study, condition: Condition, turn: int) -> list[int]:
+    """Return the indices of the units that one participant sees in a condition.
+
+    Conditions that split the same stimuli start equally far apart in the rotation, so that no
+    stimulus is given to the person twice.
+    """
+    size, sharing = len(condition.units), study.sharing_stimuli(condition)
     stride = max(study.per_participant(other) for other in sharing)
     start = turn * stride + sharing.index(condition) * (size // len(sharing))
-    stretch = (start + np.arange(study.per_participant(condition))) % size
-    return sorted(ring(study.file.seed, size)[stretch].tolist())
+    positions = (start + np.arange(study.per_participant(condition))) % size
+    return sorted(rotation_order(study.file.seed, size)[positions].tolist())
 
 
-def _balanced(condition: Condition, entries: Sequence[Entry]) -> list[int]:
-    """Order the entries' ranks so that any first few are spread over the targets."""
-    ranks = sorted((entry.rank for entry in entries), key=lambda rank: derive_seed(0, rank))
-    groups = grouped(ranks, lambda rank: targets_of(condition.units[rank]))
-    return [rank for lap in zip_longest(*groups) for rank in lap if rank is not None]
+def _spread_over_targets(condition: Condition, specs: Sequence[TrialSpec]) -> list[int]:
+    """Return the specs' unit indices in an order whose first few cover the targets evenly."""
+    indices = sorted((spec.unit_index for spec in specs), key=lambda index: derive_seed(0, index))
+    return interleaved(grouped(indices, lambda index: targets_of(condition.units[index])))
+
+
+def _insert_repeats(
+    specs: list[TrialSpec], condition: Condition, random: np.random.Generator
+) -> None:
+    originals = [spec for spec in specs if spec.condition is condition and not spec.repeat]
+    # The last few trials leave no room for the gap, so they are repeated only if they must be.
+    candidates = max(condition.trials.repeats, len(originals) - _REPEAT_GAP)
+    for index in random.choice(candidates, condition.trials.repeats, replace=False):
+        earliest = min(specs.index(originals[index]) + 1 + _REPEAT_GAP, len(specs))
+        position = random.integers(earliest, len(specs), endpoint=True)
+        specs.insert(position, replace(originals[index], repeat=True))
 
 
 def _with_catch_trials(
-    study: Study, entries: Sequence[Entry], random: np.random.Generator
-) -> list[Entry]:
-    """Put one at random into each of as many equal parts; it takes its neighbour's task."""
-    count, mixed = study.file.catch.count, list(entries)
+    study: Study, specs: Sequence[TrialSpec], random: np.random.Generator
+) -> list[TrialSpec]:
+    """Divide the list into equal parts, and put one catch trial at a random place in each.
+
+    A catch trial takes the condition of the trial next to it, so that it looks like that one.
+    """
+    count, mixed = study.file.catch.count, list(specs)
     if not count:
         return mixed
-    hosts = np.array([n for n, entry in enumerate(entries) if entry.condition.takes_catch_trials])
+    suitable = np.flatnonzero([spec.condition.task_kind.takes_catch_trials for spec in specs])
     neighbours = [
-        random.choice(part if len(part) else hosts) for part in np.array_split(hosts, count)
+        random.choice(part if len(part) else suitable) for part in np.array_split(suitable, count)
     ]
-    chosen = random.choice(len(study.catch), count, replace=False)
-    for place, index in sorted(zip(neighbours, chosen, strict=True), reverse=True):
-        entry = Entry(entries[place].condition, Unit((study.catch[index],)), catch=True)
-        mixed.insert(place + random.integers(2), entry)
+    images = random.choice(len(study.catch), count, replace=False)
+    # From the end, so that an insertion does not move the positions that are still to come.
+    for position, image in sorted(zip(neighbours, images, strict=True), reverse=True):
+        spec = TrialSpec(specs[position].condition, Unit((study.catch[image],)), catch=True)
+        mixed.insert(position + random.integers(2), spec)
     return mixed
 
 
-def _practice(study: Study, entries: Sequence[Entry], random: np.random.Generator) -> list[Entry]:
-    """Practise the first block's task, if possible on images that will not come again."""
+def _practice_trials(
+    study: Study, specs: Sequence[TrialSpec], random: np.random.Generator
+) -> list[TrialSpec]:
+    """Practise the first trial's task, if possible on images that the person will not see again."""
     if not (count := study.file.practice.count):
         return []
-    condition, coming = entries[0].condition, {entry.unit.first.id for entry in entries}
+    condition, shown_later = specs[0].condition, {spec.unit.first.id for spec in specs}
     units = [Unit((item,)) for item in study.practice] or condition.units
     shuffled = [units[index] for index in random.permutation(len(units))]
-    shuffled.sort(key=lambda unit: unit.first.id in coming)
-    return [Entry(condition, unit, n, practice=True) for n, unit in enumerate(shuffled[:count])]
-
-
-def pauses_of(entries: Sequence[Entry], break_every: int | None) -> list[Pause]:
-    """Return the page of text, if any, that comes before each entry."""
-    pauses: list[Pause] = []
-    since = 0
-    for before, entry in zip([None, *entries], entries, strict=False):
-        pause: Pause = ""
-        if before is None:
-            pause = "practice" if entry.practice else ""
-        elif before.practice != entry.practice:
-            pause = "main"
-        elif before.condition.block != entry.condition.block:
-            pause = "block"
-        elif since == break_every and not entry.practice:
-            pause = "break"
-        since = 1 if pause else since + 1
-        pauses.append(pause)
-    return pauses
+    shuffled.sort(key=lambda unit: unit.first.id in shown_later)
+    return [TrialSpec(condition, unit, practice=True) for unit in shuffled[:count]]

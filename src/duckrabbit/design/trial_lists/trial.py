@@ -1,43 +1,52 @@
-"""One trial as it was dealt: all that is needed to show it, check its answer and write its rows."""
+"""`Trial`: all that is needed to show one trial, check its answer and write its rows."""
 
 from collections.abc import Mapping
 from dataclasses import MISSING, dataclass, field, fields
 from typing import Any, Literal, Self
 
-Kind = Literal["label", "image", "yes_no", "best_worst", "free_labels"]
+from duckrabbit.design.tasks.base import Button, TaskKind
+from duckrabbit.design.tasks.registry import DEFAULT_KIND, task_kind_named
+
 Pause = Literal["", "practice", "main", "block", "break"]
 
 
 @dataclass(frozen=True)
 class Trial:
-    """Trial `number` of one participant's list, counted from 1. Images are named by item id."""
+    """One trial of a participant's list. Images are named by their `Item.id`.
+
+    The database stores trials by the names of these fields, so a field can never be renamed.
+    """
 
     number: int
+    """Its position in the list, counted from 1."""
     stimulus: str
+    """What the trial is about, for the trial table: usually an image's id."""
     options: tuple[str, ...] = ()
     """What can be answered, in the order shown: label ids, or image ids."""
-    kind: Kind = "label"
+    kind: str = DEFAULT_KIND
+    """The name of its kind of task."""
     part: int = 0
-    """Which of the study's conditions gives the question and the display settings."""
+    """The index of its condition, which gives the question and the display settings."""
     views: tuple[str, ...] = ()
     """The images to judge."""
     names: tuple[str, ...] = ()
     """The text on each option's button, where that is not its id."""
     pictures: tuple[tuple[str, ...], ...] = ()
-    """The images on each option's button."""
+    """The example images on each option's button."""
     forbidden: tuple[int, str, tuple[str, ...]] | None = None
-    """The place, text and images of a button that is shown but cannot be chosen."""
+    """The position, text and images of a button that is shown but cannot be chosen."""
     prompt: str = ""
+    """The name that replaces `{label}` in the question."""
     examples: tuple[str, ...] = ()
-    """The photographs beside the prompt."""
+    """The example images beside the prompt."""
     texts: int = 0
-    """How many free labels are asked for."""
+    """How many text boxes it has."""
     confidence: int = 0
     """The number of points on the confidence scale, if there is one."""
     timed: bool = False
-    """Whether the trial can run out without an answer."""
+    """Whether the time can run out without an answer."""
     pause: Pause = ""
-    """The page of text that comes first."""
+    """The page of text that is shown before it, if any."""
     practice: bool = False
     catch: bool = False
     repeat: bool = False
@@ -45,29 +54,25 @@ class Trial:
     """Its further columns in the trial table, such as `condition` and `machine_label`."""
 
     @property
-    def images(self) -> tuple[str, ...]:
-        """Every image of the trial, once, in the order in which they lie on the screen."""
-        on_buttons = [image for _, images, _ in self.buttons for image in images]
-        return tuple(dict.fromkeys([*self.views, *self.examples, *on_buttons]))
+    def task_kind(self) -> TaskKind:
+        """The object that knows how to show, check and simulate this trial."""
+        return task_kind_named(self.kind)
 
     @property
-    def buttons(self) -> list[tuple[str, tuple[str, ...], int | None]]:
-        """The text and images of each button, and its place in `options` if it can be chosen."""
-        count = len(self.options)
-        if self.kind in ("image", "best_worst"):
-            return [("", (image,), place) for place, image in enumerate(self.options)]
-        names, pictures = self.names or self.options, self.pictures or ((),) * count
-        buttons: list[tuple[str, tuple[str, ...], int | None]]
-        buttons = list(zip(names, pictures, range(count), strict=True))
-        if self.forbidden:
-            place, name, images = self.forbidden
-            buttons.insert(place, (name, images, None))
-        return buttons
+    def buttons(self) -> list[Button]:
+        """Its buttons, in the order shown."""
+        return self.task_kind.buttons(self)
+
+    @property
+    def images(self) -> tuple[str, ...]:
+        """Every image of the trial, once: the views, the examples, then those on buttons."""
+        on_buttons = [image for button in self.buttons for image in button.images]
+        return tuple(dict.fromkeys([*self.views, *self.examples, *on_buttons]))
 
     def to_record(self) -> dict[str, Any]:
-        """Return the trial as JSON, without whatever is at its default."""
+        """Return the trial as JSON data, without the fields that have their default."""
         return {
-            name: _as(list, value)
+            name: _nested_as(list, value)
             for name, default in _DEFAULTS.items()
             if (value := getattr(self, name)) != default
         }
@@ -75,7 +80,7 @@ class Trial:
     @classmethod
     def from_record(cls, record: Mapping[str, Any]) -> Self:
         """Undo `to_record`."""
-        return cls(**{name: _as(tuple, value) for name, value in record.items()})
+        return cls(**{name: _nested_as(tuple, value) for name, value in record.items()})
 
 
 _DEFAULTS = {
@@ -84,7 +89,8 @@ _DEFAULTS = {
 }
 
 
-def _as(sequence: type, value: Any) -> Any:
+def _nested_as(sequence: type, value: Any) -> Any:
+    """Turn nested tuples into lists, or the reverse, since JSON has lists only."""
     if not isinstance(value, list | tuple):
         return value
-    return sequence(part if isinstance(part, str) else _as(sequence, part) for part in value)
+    return sequence(part if isinstance(part, str) else _nested_as(sequence, part) for part in value)

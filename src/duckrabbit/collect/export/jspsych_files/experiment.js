@@ -5,10 +5,10 @@
 import { calibrate } from "./calibration.js";
 import { showFooter } from "./footer.js";
 import * as host from "./hosts.js";
-import { decodeImage, Images } from "./images.js";
+import { decodeImage, ImageLoader } from "./images.js";
 import { exclusionReason, pluginNamed, rowsOf } from "./plugin.js";
 import * as screens from "./screens.js";
-import { describeDevice, deviceFits, Watch } from "./setting.js";
+import { describeDevice, deviceFits, FocusMonitor } from "./device.js";
 import { TrialScreen } from "./trial.js";
 
 const SAVE_EVERY = 10; // trials
@@ -18,7 +18,7 @@ const settings = await (await fetchFile("study.json")).json();
 /** @type {Study} */
 const study = settings.study;
 const { title, words } = study;
-screens.adopt(study);
+screens.applyLanguageAndTitle(study);
 run().catch((error) => stop(`${words.fault}\n\n${error}`));
 
 async function run() {
@@ -33,7 +33,7 @@ async function run() {
   const list = host.chooseList(settings.lists);
   /** @type {Entry[]} */
   const entries = await (await fetchFile(`lists/${list}.json`)).json();
-  const images = new Images(
+  const images = new ImageLoader(
     entries.map((entry) => entry.shown),
     async (trial, place) => decodeImage(await fetchFile(entries[trial.number - 1].files[place])),
   );
@@ -41,7 +41,7 @@ async function run() {
   Object.assign(window, { jsPsych });
   const Page = pluginNamed("duckrabbit-page", ParameterType);
   const Question = pluginNamed("duckrabbit-trial", ParameterType);
-  const watch = new Watch(study, () => {});
+  const watch = new FocusMonitor(study, () => {});
   /** @type {TrialScreen} */
   let screen;
   /** @type {Record<string, any>[][]} The rows of each answered trial. */
@@ -67,7 +67,7 @@ async function run() {
   /** Show the instructions and calibrate. Resolves with the first row of the data. */
   const opening = async () => {
     await screens.ask(title, screens.openingText(study, entries[0].shown), [words.start]);
-    await watch.settle(1);
+    await watch.prepareFor(1);
     const calibration = await calibrate(study);
     screen = new TrialScreen(study, entries.length, calibration);
     return { for_participant: participant, list, link, device: describeDevice(), calibration };
@@ -77,7 +77,7 @@ async function run() {
     if (index && entry.shown.pause) {
       await screens.ask(title, screens.pauseText(study, entry.shown), [words.resume]);
     }
-    await watch.settle(entry.shown.number);
+    await watch.prepareFor(entry.shown.number);
     if (index && index % SAVE_EVERY === 0) host.saveSoFar(data());
     const given = await screen.run(entry.shown, images.of(index));
     // A trial's time limit can end it after a withdrawal. Never resolve, so nothing more is shown.
@@ -111,7 +111,7 @@ async function run() {
   await host.save(data(), participant);
 
   const { text, debrief, code } = settings.closing;
-  screens.showText(title, text, ...screens.closingParts(words, { debrief, code }, participant));
+  screens.showText(title, text, ...screens.endPageParts(words, { debrief, code }, participant));
 }
 
 /** Show a final text, and keep any later screen from replacing it. @param {string} text */

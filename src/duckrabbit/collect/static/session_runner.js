@@ -1,32 +1,33 @@
-/** One visit of somebody who has consented, from the instructions to the end page. */
+/** Runs the session of somebody who has consented, from the instructions to the end page. */
 
 /** @import { Api } from "./api.js" */
 /** @import { Identity } from "./identity.js" */
-/** @import { Calibration, Parting, Session, Study } from "./types.js" */
-import { Refused } from "./api.js";
+/** @import { Calibration, EarlyExit, Session, Study } from "./types.js" */
+import { RefusedError } from "./api.js";
 import { calibrate } from "./calibration.js";
-import { showEnd, showFault, showParting } from "./endings.js";
+import { showEnd, showError, showEarlyExit } from "./endings.js";
 import { showFooter } from "./footer.js";
 import { randomText } from "./identity.js";
-import { Images } from "./images.js";
+import { ImageLoader } from "./images.js";
 import { ask, freeze, openingText, pauseText, showText } from "./screens.js";
-import { describeDevice, Watch } from "./setting.js";
+import { describeDevice, FocusMonitor } from "./device.js";
 import { TrialScreen } from "./trial.js";
 
 const POLL_MS = 1000;
-// Between two parts of a list, a gap shorter than this passes as the blank before a trial.
-const UNNOTICED_MS = 1500;
+// A pair study's list arrives in batches. A wait for the next that is shorter than this looks like
+// the blank before a trial, so it gets no message.
+const QUIET_WAIT_MS = 1500;
 
-export class Sitting {
+export class SessionRunner {
   #api;
   #study;
   #outbox;
-  #memory;
+  #progress;
   #resumed;
-  #visit = randomText(4);
-  #events = 0;
-  /** @type {Watch | null} */
-  #watch = null;
+  #visitId = randomText(4);
+  #eventCount = 0;
+  /** @type {FocusMonitor | null} */
+  #monitor = null;
   /** @type {TrialScreen | null} */
   #screen = null;
   /** Whether a page of text has been shown since the last trial. */
@@ -43,13 +44,13 @@ export class Sitting {
     this.#api = api;
     this.#study = study;
     this.#outbox = identity.openOutbox();
-    this.#memory = identity.openMemory();
+    this.#progress = identity.openProgressStore();
     this.#resumed = resumed;
     addEventListener(
       "beforeunload",
       (event) => this.#outbox.holdsAnswers && event.preventDefault(),
     );
-    // This tab's list is then out of date, and would show the same images a second time.
+    // After an answer in another tab, this list is out of date and would repeat images.
     this.#outbox.onAnswerElsewhere(() => {
       ask(study.title, study.words.other_tab, [study.words.resume]).then(() => location.reload());
       this.#halt();
@@ -58,11 +59,14 @@ export class Sitting {
 
   /** @param {Session} session */
   run(session) {
-    return this.#untilTheEnd(session).catch(this.#fail);
+    return this.#runUntilEnd(session).catch(this.#fail);
   }
 
-  /** Only the server can say that the study is over. @param {Session | Parting} session */
-  async #untilTheEnd(session) {
+  /**
+   * Show the remaining trials, and ask the server for more, until it says that the study is over.
+   * @param {Session | EarlyExit} session
+   */
+  async #runUntilEnd(session) {
     const { title, words } = this.#study;
     const interrupt = (/** @type {string} */ text) => {
       this.#interrupted = true;
@@ -72,31 +76,33 @@ export class Sitting {
     while (session.state === "session" && !this.#halted) {
       showFooter(words, session, () => this.#withdraw().catch(this.#fail));
       if (session.end) {
-        this.#watch?.stop();
+        this.#monitor?.stop();
         return showEnd(this.#study, session, this.#api);
       }
       const last = session.remaining.at(-1);
       if (last) {
-        await this.#answer(session);
+        await this.#runTrials(session);
         if (last.number === session.total) interrupt(words.saving);
       } else {
         if (!waiting) interrupt(words.waiting);
         await new Promise((resolve) => setTimeout(resolve, POLL_MS));
       }
       waiting = !last;
-      const slow = waiting ? undefined : setTimeout(() => interrupt(words.saving), UNNOTICED_MS);
+      const slow = waiting ? undefined : setTimeout(() => interrupt(words.saving), QUIET_WAIT_MS);
       await this.#outbox.flush();
       session = await this.#api.session().finally(() => clearTimeout(slow));
     }
-    if (session.state !== "session" && !this.#withdrawing) showParting(this.#study, session);
+    if (session.state !== "session" && !this.#withdrawing) showEarlyExit(this.#study, session);
   }
 
   /** @param {Session} session */
-  async #answer({ remaining, total, answered }) {
+  async #runTrials({ remaining, total, answered }) {
     const study = this.#study;
     const { title, words } = study;
     const [first] = remaining;
-    const images = new Images(remaining, (trial, place) => this.#api.image(trial.number, place));
+    const images = new ImageLoader(remaining, (trial, position) =>
+      this.#api.image(trial.number, position),
+    );
     if (!this.#screen) {
       this.#log(describeDevice());
       const opening = `${answered ? words.welcome_back : ""}\n\n${openingText(study, first)}`;
@@ -106,41 +112,44 @@ export class Sitting {
     }
     this.#interrupted = false;
 
-    const watch = (this.#watch ??= new Watch(study, (event) => this.#log(event)));
-    await watch.settle(first.number);
+    const monitor = (this.#monitor ??= new FocusMonitor(study, (event) => this.#log(event)));
+    await monitor.prepareFor(first.number);
     const screen = (this.#screen ??= new TrialScreen(study, total, await this.#calibration()));
     for (const [index, trial] of remaining.entries()) {
       if (index && trial.pause) await ask(title, pauseText(study, trial), [words.resume]);
-      await watch.settle(trial.number);
+      await monitor.prepareFor(trial.number);
       const answer = await screen.run(trial, images.of(index));
       if (this.#halted) return;
       this.#outbox
-        .addAnswer(trial.number, { ...answer, ...watch.report, ...this.#gap() })
+        .addAnswer(trial.number, { ...answer, ...monitor.report, ...this.#resumeColumns() })
         .catch(this.#fail);
       images.release(index);
     }
-    if (remaining.at(-1)?.number === total) watch.stop();
+    if (remaining.at(-1)?.number === total) monitor.stop();
   }
 
   /** Mark the first answer after a reload, with the time since the one before it. */
-  #gap() {
-    const [resumed, last] = [this.#resumed, this.#memory.all().get("answered")];
+  #resumeColumns() {
+    const [resumed, last] = [this.#resumed, this.#progress.all().get("answered")];
     this.#resumed = false;
-    this.#memory.put("answered", String(Date.now()));
+    this.#progress.put("answered", String(Date.now()));
     return {
       resumed,
       gap_ms: resumed && last ? Math.max(0, Date.now() - Number(last)) : undefined,
     };
   }
 
-  /** Measured once for each screen. @returns {Promise<Calibration | null>} */
+  /**
+   * Calibrate, unless that was done on this screen before.
+   * @returns {Promise<Calibration | null>}
+   */
   async #calibration() {
     const key = `calibration/${screen.width}x${screen.height}`;
-    const earlier = this.#memory.all().get(key);
+    const earlier = this.#progress.all().get(key);
     if (earlier) return JSON.parse(earlier);
     const calibration = await calibrate(this.#study);
     if (calibration) {
-      this.#memory.put(key, JSON.stringify(calibration));
+      this.#progress.put(key, JSON.stringify(calibration));
       this.#log({ type: "calibration", ...calibration });
     }
     return calibration;
@@ -148,12 +157,13 @@ export class Sitting {
 
   /** @param {object} event */
   #log(event) {
-    this.#outbox.addEvent(`${this.#visit}-${++this.#events}`, event).catch(this.#fail);
+    this.#outbox.addEvent(`${this.#visitId}-${++this.#eventCount}`, event).catch(this.#fail);
   }
 
+  /** Stop for good, and keep whatever is on the screen. */
   #halt() {
     this.#halted = true;
-    this.#watch?.stop();
+    this.#monitor?.stop();
     freeze();
   }
 
@@ -164,22 +174,22 @@ export class Sitting {
     this.#leave(await this.#api.withdraw());
   }
 
-  /** @param {Parting} parting */
-  #leave(parting) {
+  /** @param {EarlyExit} earlyExit */
+  #leave(earlyExit) {
     this.#halt();
     this.#outbox.clear();
-    this.#memory.clear();
-    showParting(this.#study, parting);
+    this.#progress.clear();
+    showEarlyExit(this.#study, earlyExit);
   }
 
   /** @param {unknown} error */
   #fail = async (error) => {
-    if (!(error instanceof Refused && error.status === 410)) {
+    if (!(error instanceof RefusedError && error.status === 410)) {
       freeze(false);
-      showFault(this.#study, error);
+      showError(this.#study, error);
       return this.#halt();
     }
-    // The participant has withdrawn, and unless that is under way here, in another tab.
+    // 410: the participant has withdrawn, either in this tab just now or in another.
     const state = this.#withdrawing ? null : await this.#api.session();
     if (state && state.state !== "session") this.#leave(state);
   };

@@ -1,8 +1,9 @@
-/** The device, and a log of the focus and the full screen. */
+/** Describe the participant's device, and log changes of the focus and of full screen. */
 
 /** @import { ScreenRules, Study } from "./types.js" */
 import { ask, element } from "./screens.js";
 
+// A touch screen whose shorter side is under this many CSS pixels counts as a phone.
 const PHONE_PX = 600;
 const BROWSERS = /** @type {const} */ ([
   ["Edge", /Edg\w*\/(\d+)/],
@@ -17,14 +18,15 @@ function isPhone() {
   );
 }
 
-/** @param {ScreenRules} rules */
+/** Whether the study allows this device. @param {ScreenRules} rules */
 export function deviceFits(rules) {
   const large = screen.width >= rules.min_width_px && screen.height >= rules.min_height_px;
   return large && (rules.phones || !isPhone());
 }
 
 /**
- * Only the browser's name and major version are kept, since the whole text can identify a person.
+ * The `device` event. Of the user agent, only the browser's name and major version are kept, since
+ * the whole text can identify a person.
  */
 export function describeDevice() {
   const agent = navigator.userAgent;
@@ -42,59 +44,60 @@ export function describeDevice() {
   };
 }
 
-export class Watch {
+/** Logs when the participant leaves the window or full screen, and sets a trap for bots. */
+export class FocusMonitor {
   /** The trial that is showing or due. */
   #trial = 0;
   #study;
-  #lost = 0;
+  #focusLosses = 0;
   #away = false;
   #askForFullScreen;
-  #watching = new AbortController();
+  #listeners = new AbortController();
 
   /** @param {Study} study @param {(event: object) => void} log */
   constructor(study, log) {
     this.#study = study;
     this.#askForFullScreen = study.screen.fullscreen && Boolean(document.fullscreenEnabled);
-    const note = (/** @type {string} */ change) =>
+    const logChange = (/** @type {string} */ change) =>
       log({ type: "focus", change, trial: this.#trial, at_ms: Math.round(performance.now()) });
-    // Changing tab both blurs and hides, and a phone may only hide.
-    const moved = (/** @type {boolean} */ away) => {
+    // A change of tab fires both `blur` and `visibilitychange`; a phone may fire only the second.
+    const setAway = (/** @type {boolean} */ away) => {
       if (away === this.#away) return;
       this.#away = away;
-      this.#lost += Number(away);
-      note(away ? "blur" : "focus");
+      this.#focusLosses += Number(away);
+      logChange(away ? "blur" : "focus");
     };
-    const options = { signal: this.#watching.signal };
-    addEventListener("blur", () => moved(true), options);
-    addEventListener("focus", () => moved(false), options);
-    document.addEventListener("visibilitychange", () => moved(document.hidden), options);
-    const resized = () => {
+    const options = { signal: this.#listeners.signal };
+    addEventListener("blur", () => setAway(true), options);
+    addEventListener("focus", () => setAway(false), options);
+    document.addEventListener("visibilitychange", () => setAway(document.hidden), options);
+    const onFullScreenChange = () => {
       this.#askForFullScreen = study.screen.fullscreen && !document.fullscreenElement;
-      note(document.fullscreenElement ? "fullscreen_enter" : "fullscreen_exit");
+      logChange(document.fullscreenElement ? "fullscreen_enter" : "fullscreen_exit");
     };
-    document.addEventListener("fullscreenchange", resized, options);
+    document.addEventListener("fullscreenchange", onFullScreenChange, options);
 
-    // Neither the eye, the keyboard nor a screen reader reaches this; a program that reads the page
-    // may.
-    const lure = element(
+    // No person reaches this link, by eye, keyboard or screen reader. A bot that reads the page's
+    // source may follow it.
+    const hiddenLink = element(
       "a",
       { className: "lure", href: "#", tabIndex: -1, ariaHidden: "true" },
       "Skip ahead",
     );
-    lure.addEventListener("click", (event) => {
+    hiddenLink.addEventListener("click", (event) => {
       event.preventDefault();
       log({ type: "signal", signal: "hidden_control" });
     });
-    document.body.append(lure);
-    this.#watching.signal.addEventListener("abort", () => lure.remove());
+    document.body.append(hiddenLink);
+    this.#listeners.signal.addEventListener("abort", () => hiddenLink.remove());
   }
 
   /**
-   * Get ready for a trial. Ask for the full screen, at first and each time that it was left; a
-   * refusal stops nobody.
+   * Get ready for a trial. If the study wants full screen, ask for it at the start and each time
+   * that it was left. Somebody who refuses can still go on.
    * @param {number} number
    */
-  async settle(number) {
+  async prepareFor(number) {
     this.#trial = number;
     if (this.#askForFullScreen && !document.fullscreenElement) {
       this.#askForFullScreen = false;
@@ -102,7 +105,7 @@ export class Watch {
       await ask(title, words.fullscreen, [words.resume]);
       await document.documentElement.requestFullscreen().catch(() => {});
     }
-    this.#lost = 0;
+    this.#focusLosses = 0;
   }
 
   /** What to log with the trial's answer. */
@@ -110,11 +113,11 @@ export class Watch {
     const fullscreen = this.#study.screen.fullscreen
       ? Boolean(document.fullscreenElement)
       : undefined;
-    return { focus_lost: this.#lost, fullscreen };
+    return { focus_lost: this.#focusLosses, fullscreen };
   }
 
   stop() {
-    this.#watching.abort();
+    this.#listeners.abort();
     if (document.fullscreenElement) document.exitFullscreen().catch(() => {});
   }
 }

@@ -1,5 +1,8 @@
-/** Text kept under a prefix in localStorage, or in memory where the browser forbids that. */
-export class Shelf {
+/**
+ * Strings that are kept in localStorage under a prefix, so that they survive a reload. Where the
+ * browser forbids localStorage, they are kept in memory only.
+ */
+export class LocalStore {
   #prefix;
   /** @type {Map<string, string>} */
   #memory = new Map();
@@ -10,11 +13,11 @@ export class Shelf {
   }
 
   /**
-   * @returns {Map<string, string>} Everything on the shelf, including what other tabs put there.
+   * @returns {Map<string, string>} Every key and value, including those that other tabs stored.
    */
   all() {
     const found = new Map(this.#memory);
-    quietly(() => {
+    ifStorageWorks(() => {
       for (const [key, value] of Object.entries(localStorage)) {
         if (key.startsWith(this.#prefix)) found.set(key.slice(this.#prefix.length), value);
       }
@@ -25,7 +28,7 @@ export class Shelf {
   /** @param {string} key @param {string} value */
   put(key, value) {
     this.#memory.set(key, value);
-    quietly(() => localStorage.setItem(this.#prefix + key, value));
+    ifStorageWorks(() => localStorage.setItem(this.#prefix + key, value));
   }
 
   /** @param {(key: string) => void} listener Called when another tab puts something here. */
@@ -39,7 +42,7 @@ export class Shelf {
   /** @param {string} key */
   remove(key) {
     this.#memory.delete(key);
-    quietly(() => localStorage.removeItem(this.#prefix + key));
+    ifStorageWorks(() => localStorage.removeItem(this.#prefix + key));
   }
 
   clear() {
@@ -48,7 +51,7 @@ export class Shelf {
 }
 
 /** @param {() => void} useStorage */
-function quietly(useStorage) {
+function ifStorageWorks(useStorage) {
   try {
     useStorage();
   } catch {

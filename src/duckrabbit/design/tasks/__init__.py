@@ -1,0 +1,1 @@
+"""The kinds of task that a study can set. Each kind is one module, listed in `registry.py`."""
