@@ -17,26 +17,29 @@ import duckrabbit as dr
 from duckrabbit.models.base.label_map_file import read_label_map
 from duckrabbit.stimuli.convert import convert_image
 
-# Libraries warn of what they find in such files, and users see no more than that warning.
+# Libraries warn about damaged files. For a user that is only a warning, so it is no failure.
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 STORED = Path(__file__).parents[1] / "promises/stored/1"
 TABLE = pd.DataFrame(
     {"participant": ["a", "b"], "stimulus": "s.png", "response": ["x", ""], "rt_ms": [512.5, 730]}
 ).assign(options='["x", "y"]', catch=False, trial=1)
-SPLINTERS = st.binary(max_size=3) | st.sampled_from(
+INSERTIONS = st.binary(max_size=3) | st.sampled_from(
     [each.encode() for each in [*'"\n,;:[]{}\0', "-1", "1e999", "null", "\ufeff", "\n\n", "  "]]
 )
-EDITS = st.lists(st.tuples(st.integers(0, 9973), st.integers(0, 12), SPLINTERS), min_size=1)
+# Each edit is a place, a number of bytes to cut there, and the bytes to insert.
+EDITS = st.lists(st.tuples(st.integers(0, 9973), st.integers(0, 12), INSERTIONS), min_size=1)
 VALUES = st.sampled_from([None, "", "x", -1, 0, 1.5, 10**6, True, [], [[]], {}, {"x": None}])
 
 
-def written(write):
+def bytes_written_by(write):
     write(buffer := io.BytesIO())
     return buffer.getvalue()
 
 
-def picture(kind):
-    return written(lambda to: Image.radial_gradient("L").reduce(32).convert("RGB").save(to, kind))
+def image_bytes(kind):
+    return bytes_written_by(
+        lambda to: Image.radial_gradient("L").reduce(32).convert("RGB").save(to, kind)
+    )
 
 
 def read_image(path):
@@ -58,8 +61,8 @@ JSPSYCH = [
 ]
 FILES = {
     "a.csv": (dr.read_trials, TABLE.to_csv(index=False).encode()),
-    "a.xlsx": (dr.read_trials, written(lambda to: TABLE.to_excel(to, index=False))),
-    "a.parquet": (dr.read_trials, written(TABLE.to_parquet)),
+    "a.xlsx": (dr.read_trials, bytes_written_by(lambda to: TABLE.to_excel(to, index=False))),
+    "a.parquet": (dr.read_trials, bytes_written_by(TABLE.to_parquet)),
     "jspsych.json": (dr.read_trials, json.dumps(JSPSYCH).encode()),
     "counts.csv": (dr.read_trials, b"cat,dog,owl\n3,1,0\n0,2,3\n"),
     "labels.yaml": (read_label_map, None),
@@ -68,14 +71,14 @@ FILES = {
     "set/manifest.csv": (read_set, None),
     "classifier/model.json": (lambda _: dr.load_model("classifier"), None),
     "shrunk/group/model.json": (lambda _: dr.load_model("shrunk/group"), None),
-    **{f"a.{kind}": (read_image, picture(kind)) for kind in ("png", "jpeg", "tiff", "webp")},
+    **{f"a.{kind}": (read_image, image_bytes(kind)) for kind in ("png", "jpeg", "tiff", "webp")},
 }
 DOCUMENTS = [name for name in FILES if name.endswith((".json", ".yaml"))]
 
 
 @pytest.fixture
-def sound(tmp_path, name):
-    """The file's content, in a folder where its reader takes it."""
+def intact(tmp_path, name):
+    """Work in a copy of the stored examples, check that the file reads, and yield its content."""
     read, content = FILES[name]
     with chdir(shutil.copytree(STORED, tmp_path / "stored")):
         Path("study/study.sqlite").unlink()
@@ -94,18 +97,18 @@ def read_or_refused(name, content):
 
 @pytest.mark.parametrize("name", FILES)
 @given(edits=EDITS)
-def test_bytes_cut_out_or_put_in(sound, name, edits):
-    content = bytearray(sound)
-    for place, cut, put in edits[:3]:
+def test_bytes_cut_out_or_put_in(intact, name, edits):
+    content = bytearray(intact)
+    for place, cut, inserted in edits[:3]:
         start = place * 7919 % (len(content) + 1)
-        content[start : start + cut] = put
+        content[start : start + cut] = inserted
     read_or_refused(name, bytes(content))
 
 
 @pytest.mark.parametrize("name", DOCUMENTS)
 @given(data=st.data())
-def test_a_key_removed_or_given_another_kind_of_value(sound, name, data):
-    parent = document = yaml.safe_load(sound)
+def test_a_key_removed_or_given_another_kind_of_value(intact, name, data):
+    parent = document = yaml.safe_load(intact)
     while True:
         keys = list(parent) if isinstance(parent, dict) else range(len(parent))
         inner = parent[key := data.draw(st.sampled_from(keys))]

@@ -38,6 +38,12 @@ def test_what_is_written_is_read(tmp_path, table):
 
 
 @given(tables(IDS))
+def test_a_dataframe_reads_as_its_csv_does(tmp_path, table):
+    table.to_csv(tmp_path / "trials.csv", index=False)
+    pd.testing.assert_frame_equal(dr.read_trials(table), dr.read_trials(tmp_path / "trials.csv"))
+
+
+@given(tables(IDS))
 def test_no_written_cell_is_a_formula(tmp_path, table):
     dr.write_trials(table, tmp_path / "trials.csv", overwrite=True)
     with (tmp_path / "trials.csv").open(encoding="utf-8", newline="") as file:

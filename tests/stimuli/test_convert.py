@@ -26,10 +26,10 @@ def test_every_kind_of_middle_grey_comes_out_the_same(tmp_path):
     Image.fromarray(np.full((5, 5), 128 * 257, ">u2")).save(tmp_path / "deep.tif")
     Image.fromarray(np.full((5, 5), 128 / 255, np.float32)).save(tmp_path / "float.tif")
     (tmp_path / "deep-colour.png").write_bytes(png(1, 1, 16, 2, b"\0" + b"\x80" * 6))
-    Image.new("LA", (28, 28), (255, 128)).save(tmp_path / "veiled.png")
+    Image.new("LA", (28, 28), (255, 128)).save(tmp_path / "half-transparent.png")
     Image.new("L", (3, 3), 128).convert("P").save(tmp_path / "palette.gif")
     (tmp_path / "notes.txt").write_text("not an image")
-    (tmp_path / "._colour.JPG").write_text("what macOS leaves on a stick")
+    (tmp_path / "._colour.JPG").write_text("metadata that macOS writes to a USB stick")
     names = list_images(tmp_path)
     assert len(names) == 8
     for name in names:

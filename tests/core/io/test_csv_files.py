@@ -48,7 +48,7 @@ def test_a_broken_table_is_refused(tmp_path, data, message):
         read_text_table(tmp_path / "t.csv", ["id", "name"])
 
 
-def test_formulas_are_disarmed_on_disk_and_come_back_unchanged(tmp_path):
+def test_formulas_are_escaped_on_disk_and_come_back_unchanged(tmp_path):
     texts = ["=1+1", "@x", "+cmd", "-", "'=quoted", "-1.5", "'plain"]
     write_table(tmp_path / "t.csv", pd.DataFrame({"id": texts}))
     on_disk = (tmp_path / "t.csv").read_text().split()[1:]
