@@ -73,6 +73,8 @@ def change_info(change):
         (lambda folder: (folder / "manifest.csv").write_text(""), "manifest.csv is empty"),
         (lambda folder: (folder / "set.json").write_text("{"), "not valid JSON"),
         (change_info(lambda info: info.update(format_version=2)), "Upgrade duckrabbit"),
+        (change_info(lambda info: info.update(files=None)), "further files"),
+        (change_info(lambda info: info["models"][0]["labels"]["ids"].pop()), "list the models"),
         (change_info(lambda info: info.pop("acceptance")), "incomplete"),
         (change_info(lambda info: info["acceptance"].update(threshold=0.5)), "threshold"),
         (change_info(lambda info: info["models"][0].update(weights_sha256="0")), "have changed"),

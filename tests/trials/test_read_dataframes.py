@@ -176,6 +176,7 @@ FAULTY = answers({"p": "abc"}).assign(rt_ms=[500, 600, -1])
         (FAULTY.rename(columns={"rt_ms": "response"}), "two columns named 'response'"),
         (FAULTY.set_axis([*FAULTY.columns[:3], None], axis=1), "column 4 has values but no name"),
         (pd.concat({"a": FAULTY}, axis=1), "2 levels of column names"),
+        (pd.DataFrame({"pp": [1, 9], "key": [1, 8]}, [4, 7]), "no column named participant"),
         (pd.DataFrame(), "has no columns"),
         (pd.DataFrame(columns=["a"]), "has no rows"),
         ([FAULTY], r"not list. For several, write `read_trials\(\*tables\)`"),

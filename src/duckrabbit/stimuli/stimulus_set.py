@@ -162,6 +162,8 @@ def open_set(folder: str | PathLike[str]) -> StimulusSet:
     info = read_versioned_json(folder / INFO, FORMAT_VERSION, cure=cure)
     if not _lists_models(info.get("models")):
         raise UserError(f"{folder / INFO} does not list the models that scored the set. {RESTORE}")
+    if not isinstance(info.get("files", {}), dict):
+        raise UserError(f"{folder / INFO} does not list the set's further files. {RESTORE}")
     manifest = read_text_table(folder / MANIFEST, required=REQUIRED)
     repeated = manifest["id"][manifest["id"].duplicated()]
     if len(repeated):
@@ -211,9 +213,15 @@ def refuse_damage(stimuli: StimulusSet, faults: list[str]) -> None:
 
 
 def _lists_models(models: object) -> bool:
-    """Say whether `models` in set.json has the keys that every reader relies on."""
-    keys = {"name", "scores", "labels"}
-    return isinstance(models, list) and all(isinstance(m, dict) and keys <= set(m) for m in models)
+    """Say whether `models` in set.json has what every reader relies on."""
+    return isinstance(models, list) and all(map(_describes_model, models))
+
+
+def _describes_model(entry: object) -> bool:
+    match entry:
+        case {"name": str(), "scores": str(), "labels": {"ids": list(ids), "names": list(names)}}:
+            return len(ids) == len(names) and all(isinstance(each, str) for each in ids + names)
+    return False
 
 
 def _path_inside(folder: Path, file: str, named_in: str) -> Path:

@@ -167,7 +167,7 @@ def _read_parquet(path: Path) -> pd.DataFrame:
 
 
 def _read_npy(path: Path) -> pd.DataFrame:
-    cure = "It must be a matrix of counts, with a row a stimulus and a column a label."
+    cure = "It must be a matrix of counts, with stimuli as rows and labels as columns."
     try:
         counts = np.lib.format.open_memmap(path, "r")
     except (ValueError, EOFError):

@@ -28,7 +28,7 @@ _TRIAL_PREFIXES = ("subj", "partic", "resp", "answer", "trial", "choice", "rt")
 
 
 def recognises(keys: set[str]) -> bool:
-    """The names are the user's labels and could be anything. `looks_like` tests the cells."""
+    """Say no, since the names are labels and could be anything. `looks_like` tests the cells."""
     return False
 
 
@@ -44,7 +44,11 @@ def looks_like(raw: RawTable) -> bool:
         return False
     if not all(cells.str.match(r"\d|$").mean() > 0.5 for _, cells in counts.items()):
         return False
-    if id_column is not None:
+    # Any DataFrame that was filtered or sorted has numbers as its index, so they show nothing.
+    is_plain_index = (
+        raw.path is None and id_column == ROW_NAMES and raw.cells[ROW_NAMES].str.isdigit().all()
+    )
+    if id_column is not None and not is_plain_index:
         return _stimulus_ids(raw, id_column).is_unique
     # In counts, each stimulus has about as many answers as any other.
     totals = counts.apply(pd.to_numeric, errors="coerce").sum(axis=1)
