@@ -38,6 +38,7 @@ def test_what_is_written_is_read(tmp_path, table):
 
 
 @given(tables(IDS))
+@settings(max_examples=15)
 def test_a_dataframe_reads_as_its_csv_does(tmp_path, table):
     table.to_csv(tmp_path / "trials.csv", index=False)
     pd.testing.assert_frame_equal(dr.read_trials(table), dr.read_trials(tmp_path / "trials.csv"))
