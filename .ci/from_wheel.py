@@ -19,8 +19,8 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 PIP = ("-m", "pip", "--quiet", "--disable-pip-version-check")
-# uvicorn loads the first two by itself. Users import the third, in the recipe for Slurm.
-NEEDED_WITHOUT_IMPORT = {"httptools", "uvloop", "dask-jobqueue"}
+# uvicorn loads the first two, and SQLAlchemy the third. Users import the last, to run on Slurm.
+NEEDED_WITHOUT_IMPORT = {"httptools", "uvloop", "psycopg", "dask-jobqueue"}
 COMMANDS = """
 synth boundary --count 60 --targets 3:5,4:9 --out digits
 init zhou-1 study --stimuli digits
