@@ -47,7 +47,7 @@ class CustomObserver:
     def __init__(
         self,
         classify: Callable[[Images], ArrayLike],
-        labels: Iterable[object],
+        labels: Labels | Iterable[object],
         *,
         name: str = "custom",
         bias_sd: float = BIAS_SD,

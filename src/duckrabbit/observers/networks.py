@@ -14,5 +14,5 @@ def network_observer(model: Model, study: Study) -> Observer:
     """
     classifier = load_model(model, shape=shape_of(read_png(study.stimuli[0].path)))
     return function_observer(
-        CustomObserver(classifier.probabilities, classifier.labels, name=classifier.name)
+        CustomObserver(classifier.probabilities, classifier.labels.ids, name=classifier.name)
     )

@@ -158,11 +158,9 @@ class TemplateContext:
 
     def image_options(self, paper: int, groups: Sequence[Sequence[Item]] = ()) -> int:
         """Return how many images of different labels a trial can offer, in each of the groups."""
-        counts = [
-            len(distinct_by_name((i.label for i in g), self.names))
-            for g in groups or [self.fooling]
-        ]
-        return self._at_most(paper, min(counts) if self.items else paper, "images")
+        labels = ([item.label for item in group] for group in groups or [self.fooling])
+        fewest = min(len(distinct_by_name(own, self.names)) for own in labels)
+        return self._at_most(paper, fewest if self.items else paper, "images")
 
     def every_label(self) -> list[str] | None:
         """Return all of the model's labels if a page holds them, or else None for the set's own."""

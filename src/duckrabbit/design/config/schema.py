@@ -228,4 +228,5 @@ class StudyFile(Section):
     def selection_files(self) -> set[str]:
         """Return every `select.file`: the study's own, and those of its factors' levels."""
         levels = (level for factor in self.factors.values() for level in factor.levels.values())
-        return {part.select.file for part in (self, *levels) if part.select.file}
+        selects = (self.select, *(level.select for level in levels))
+        return {select.file for select in selects if select.file}

@@ -150,7 +150,7 @@ class TaskKind(ABC):
         """Return what the page needs in order to take the answer. It must not give that away."""
         return {
             "widget": self.widget,
-            "buttons": [button.text for button in self.buttons(trial)],
+            "buttons": [button.text for button in trial.buttons],
             **({"forbidden": trial.forbidden[0]} if trial.forbidden else {}),
             **({"choices": self.n_choices} if self.n_choices > 1 else {}),
         }
@@ -236,6 +236,6 @@ class TaskKind(ABC):
 
     def answer_seconds(self, trial: Trial) -> float:
         """Estimate a person's time on a trial, from how much there is to look at and to read."""
-        labels_to_read = sum(len(button.text) > 1 for button in self.buttons(trial))
+        labels_to_read = sum(len(button.text) > 1 for button in trial.buttons)
         seconds = 1 + 0.5 * math.sqrt(len(trial.images)) + 1.2 * math.sqrt(labels_to_read)
         return seconds + (5 * trial.texts + 1.2 * bool(trial.confidence))

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import MISSING, dataclass, field, fields
+from functools import cached_property
 from typing import Any, Literal, Self
 
 from duckrabbit.design.tasks.base import Button, TaskKind
@@ -58,7 +59,7 @@ class Trial:
         """The object that knows how to show, check and simulate this trial."""
         return task_kind_named(self.kind)
 
-    @property
+    @cached_property
     def buttons(self) -> list[Button]:
         """Its buttons, in the order shown."""
         return self.task_kind.buttons(self)
