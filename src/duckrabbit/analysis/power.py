@@ -155,9 +155,8 @@ def simulated_studies(
     def random_effects(size: tuple[int, ...], sd: float, correlation: float) -> Floats:
         """Draw normal effects for each condition, with this correlation between conditions."""
         shared, separate = random.normal(size=size), random.normal(size=(len(rates), *size))
-        return (
-            sd * (math.sqrt(correlation) * shared + math.sqrt(1 - correlation) * separate)
-        ).astype(np.float32)
+        mixed = math.sqrt(correlation) * shared + math.sqrt(1 - correlation) * separate
+        return (sd * mixed).astype(np.float32)
 
     people = random_effects(
         (*shape[:2], 1), effect.participant_sd, effect.participant_correlation * effect.within
@@ -194,6 +193,7 @@ def detections(effect: Effect, hits: list[Any], people: Any, images: Any) -> tup
     # Units that both conditions share vary only by their difference between the two.
     difference = [conditions[0] - conditions[-1]]
     same_people, same_images = effect.within, effect.image_correlation is not None
+    # n people and m images, as a grid of all sizes.
     n, m = people[:, None], images[None, :]
     by_person = [
         _row_squares(x, people, images) for x in (difference if same_people else conditions)
@@ -208,7 +208,8 @@ def detections(effect: Effect, hits: list[Any], people: Any, images: Any) -> tup
     ]
     mean = by_person[0][0] - sum(other for other, _ in by_person[1:])
     between_people = sum(squares for _, squares in by_person)
-    variance, df, units = two_way_variance(
+    # The divisors turn squared deviations into the squared shifts of the jackknife.
+    variance, df, n_units = two_way_variance(
         [
             between_people / (n - 1) ** 2,
             sum(squares.swapaxes(1, 2) for _, squares in by_image) / (m - 1) ** 2,
@@ -219,7 +220,7 @@ def detections(effect: Effect, hits: list[Any], people: Any, images: Any) -> tup
     if effect.chance is None:
         found = (np.abs(mean) > special.stdtrit(df, UPPER) * np.sqrt(variance)) & (variance > 1e-15)
     else:
-        low, high = share_bounds(mean, variance, df, units)
+        low, high = share_bounds(mean, variance, df, n_units)
         found = (low > effect.chance) | (high < effect.chance)
     standard_error = np.sqrt(between_people / (n * (n - 1)))
     margin = special.stdtrit((n - 1) * len(by_person), UPPER) * standard_error

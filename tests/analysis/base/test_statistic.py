@@ -81,6 +81,13 @@ def test_the_mean_weighs_people_equally_and_leaves_out_trials_without_a_value():
         condition.mean(trials["confidence"])
 
 
+def test_the_mean_takes_a_further_column_and_booleans_with_gaps():
+    (condition,) = given_to_a_statistic(answers({"p": "abc"}).assign(pupil_mm=[3.5, None, 4.5]))
+    assert condition.mean(condition.trials["pupil_mm"])["mean"] == 4
+    share = condition.mean([True, None, True])
+    assert share["ci"][0] < share["mean"] == share["ci"][1] == 1
+
+
 @pytest.mark.parametrize(
     ("values", "message"),
     [

@@ -97,14 +97,14 @@ def test_numpy_and_pandas_values_become_strict_json():
 @pytest.mark.parametrize(
     ("value", "text"),
     [
-        (2, "Mine was 2.00."),
+        (2, "Mine: 2.00."),
         (
             {"value": 2, "ci": (1, 3), "guessing": 0, "n": 7},
-            "Mine was 2.00, 95% CI [1.00, 3.00], where guessing would give 0.00.",
+            "Mine: 2.00, 95% CI [1.00, 3.00], where guessing would give 0.00.",
         ),
         (
             {"left": 1, "right": {"mean": 2, "ci": [np.nan, np.nan]}, "why": "text"},
-            "Mine: left was 1.00. Mine: right was 2.00.",
+            "Mine, left: 1.00. Mine, right: 2.00.",
         ),
         (
             {"mean": np.nan, "guessing": 0.5},
@@ -143,7 +143,7 @@ def test_a_failure_is_one_message_that_names_the_statistic_and_its_line():
         ("compute", {1: 0, "1": 0}, "the same key twice"),
         ("compute", {"mean": 1, "ci": 0.2}, r"`ci` is 0.2, and not \[low, high\]"),
         ("compute", {"mean": 1, "guessing": "half"}, "`guessing` is 'half'"),
-        ("sentence", 5, "in `sentence`: it returned a int"),
+        ("sentence", 5, "in `sentence`: it returned 5, and not text"),
         ("table", [1], "in `table`: it returned a list"),
         ("table", pd.DataFrame([[1, 2]], columns=["a", "a"]), "two columns named 'a'"),
     ],

@@ -136,15 +136,15 @@ class ConditionTrials:
         that of mean agreement. If no trial has a value, this raises `MissingData`.
 
         Args:
-            values: A number, or true or false, for each trial. A trial with NaN is left out, and
-                so is one that a Series, taken from a part of `trials`, does not have.
+            values: A number (also as text, such as "3.5"), or true or false, for each trial. NaN
+                and empty text are left out. A Series may cover only some of the `trials`.
 
         Returns:
             `{"mean": ..., "ci": [low, high]}`. For booleans the mean is a share, and its interval
             stays within 0 and 1. For numbers, `ci` is None if nothing varied.
         """
         series = self._with_index_of_trials(values)
-        present = series.dropna()
+        present = series[~series.isin([""])].dropna()
         if present.empty:
             raise MissingData("values to average" if series.name is None else str(series.name))
         numbers = _finite_numbers(present).reindex(self.trials.index).to_numpy()

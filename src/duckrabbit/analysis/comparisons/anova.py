@@ -39,15 +39,7 @@ def anova(scores: Floats, between: pd.DataFrame, within: Mapping[str, int]) -> l
     full, rank = _design_basis(between, between_terms)
     tests = []
     for within_term in _terms(list(within)):
-        # Row 0 of a Helmert matrix averages over a factor's levels, and the others contrast them.
-        parts = [
-            linalg.helmert(n, full=True)[slice(1, n) if name in within_term else slice(1)]
-            for name, n in within.items()
-        ]
-        weights: Any = np.ones((1, 1))
-        for part in parts:
-            weights = np.kron(weights, part)
-        contrasts = scores @ weights.T
+        contrasts = scores @ _contrast_weights(within, within_term).T
         residuals = contrasts - full @ (full.T @ contrasts)
         n_contrasts, error = contrasts.shape[1], float((residuals**2).sum())
         for between_term in between_terms:
@@ -63,13 +55,8 @@ def anova(scores: Floats, between: pd.DataFrame, within: Mapping[str, int]) -> l
                 )
                 df = ((rank_with - rank_without) * n_contrasts, (len(scores) - rank) * n_contrasts)
                 test = _f_test(max(effect, 0), error, *df)
-                tests.append(
-                    {
-                        "factors": [*between_term, *within_term],
-                        **test,
-                        **_sphericity(test, residuals),
-                    }
-                )
+                factors = [*between_term, *within_term]
+                tests.append({"factors": factors, **test, **_sphericity(test, residuals)})
     return sorted(tests, key=lambda test: len(test["factors"]))
 
 
@@ -77,6 +64,16 @@ def _terms(factors: Sequence[str]) -> Iterator[Term]:
     """Yield every subset of the factors, from the empty one up."""
     for size in range(len(factors) + 1):
         yield from combinations(factors, size)
+
+
+def _contrast_weights(within: Mapping[str, int], term: Term) -> Floats:
+    """Return orthonormal contrasts for one within-participant term. Shape: (contrasts, cells)."""
+    weights: Any = np.ones((1, 1))
+    for name, n_levels in within.items():
+        # Row 0 of a Helmert matrix averages over a factor's levels, and the others contrast them.
+        helmert = linalg.helmert(n_levels, full=True)
+        weights = np.kron(weights, helmert[1:] if name in term else helmert[:1])
+    return np.asarray(weights, float)
 
 
 def _design_basis(between: pd.DataFrame, terms: Sequence[Term]) -> tuple[Floats, int]:

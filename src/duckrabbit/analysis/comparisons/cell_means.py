@@ -41,11 +41,12 @@ def cell_rates(trials: pd.DataFrame, cells: "pd.Series[str]") -> pd.DataFrame:
 def incomplete_participants(rates: pd.DataFrame) -> dict[str, str]:
     """Return each participant who has an empty cell, with the reason: `has no answer in x`."""
     empty = rates.isna()
-    return {
-        str(name): "has no answer" + (f" in {', '.join(empty_cells)}" if any(empty_cells) else "")
-        for name, row in empty[empty.any(axis=1)].iterrows()
-        for empty_cells in [rates.columns[row.to_numpy(bool)].tolist()]
-    }
+    reasons = {}
+    for name, row in empty[empty.any(axis=1)].iterrows():
+        # A design with no factor within participants has one cell, whose name is empty.
+        cells = ", ".join(rates.columns[row.to_numpy(bool)])
+        reasons[str(name)] = f"has no answer in {cells}" if cells else "has no answer"
+    return reasons
 
 
 def dropped_list(dropped: dict[str, str]) -> list[Block]:

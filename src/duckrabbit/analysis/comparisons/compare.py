@@ -44,9 +44,8 @@ def compare(trials: pd.DataFrame, further: list[str], asked: list[str]) -> dict[
             )
             shared = {"kind": kind, "measure": measure}
             results["comparisons"] += [test | shared for test in _tests(scores, factors, notes)]
-            results["cells"] += (
-                [cell | shared for cell in cell_means(scores, factors)] if factors else []
-            )
+            if factors:
+                results["cells"] += [cell | shared for cell in cell_means(scores, factors)]
         results["notes"] += notes
     return results
 

@@ -31,16 +31,19 @@ def with_all_levels(trials: pd.DataFrame, factors: Sequence[str]) -> pd.DataFram
 def cell_means(trials: pd.DataFrame, factors: list[str]) -> list[Block]:
     """Return the mean of `hit` in each cell, with its interval over participants and stimuli."""
     cells = with_all_levels(trials, factors).groupby(factors)
-    return [
-        {
-            "levels": dict(zip(factors, map(str, levels), strict=True)),
-            "n_participants": cell["participant"].nunique(),
-            **mean_of_rates(
-                units_of(cell, cell["stimulus"]), cell["hit"], np.ones(len(cell))
-            ).as_share(),
-        }
-        for levels, cell in (cells if cells.ngroups <= _MOST_CELLS else ())
-    ]
+    if cells.ngroups > _MOST_CELLS:
+        return []
+    means = []
+    for levels, cell in cells:
+        mean = mean_of_rates(units_of(cell, cell["stimulus"]), cell["hit"], np.ones(len(cell)))
+        means.append(
+            {
+                "levels": dict(zip(factors, map(str, levels), strict=True)),
+                "n_participants": cell["participant"].nunique(),
+                **mean.as_share(),
+            }
+        )
+    return means
 
 
 def factorial_tests(all_trials: pd.DataFrame, factors: list[str], notes: list[str]) -> list[Block]:

@@ -35,12 +35,13 @@ def _t_test_sentence(test: Block, score: str) -> Markup:
 
 
 def _anova_sentence(test: Block, score: str) -> Markup:
-    sphericity = ""
+    p, sphericity = test["p"], Markup()
     if "epsilon" in test:
+        p = test["p_corrected"]
         sphericity = html(
             " (Greenhouse–Geisser ε = {}, <i>p</i> {})",
             bounded(test["epsilon"]),
-            p_value(test["p_corrected"]),
+            p_value(p),
         )
     return html(
         "In a {} of {}, the {} {} was {}significant, <i>F</i>({}, {}) = {}, <i>p</i> {}{}, "
@@ -49,7 +50,7 @@ def _anova_sentence(test: Block, score: str) -> Markup:
         score,
         "interaction" if " × " in test["effect"] else "effect of",
         test["effect"],
-        "" if test.get("p_corrected", test["p"]) < ALPHA else "not ",
+        "" if p < ALPHA else "not ",
         *test["df"],
         number(test["statistic"]),
         p_value(test["p"]),

@@ -56,7 +56,7 @@ def estimates_in(result: Any, title: str, unit: str) -> Iterator[Row]:
         # The other numbers beside a missing mean, such as its baseline, are not estimates.
         elif all(result.get(key, "") is not None for key in ("mean", "value")):
             for part, value in result.items():
-                yield from estimates_in(value, f"{title}: {part}", unit)
+                yield from estimates_in(value, f"{title}, {part}", unit)
 
 
 def _interval(estimate: dict[str, Any]) -> list[float] | None:
@@ -82,4 +82,4 @@ def _is_number(value: object) -> bool:
 def _state(row: Row) -> str:
     write = UNITS[row.unit]
     baseline = "" if row.baseline is None else f", where guessing would give {write(row.baseline)}"
-    return f"{row.measure} was {write(row.value)}{ci_clause(row.ci, row.unit)}{baseline}."
+    return f"{row.measure}: {write(row.value)}{ci_clause(row.ci, row.unit)}{baseline}."

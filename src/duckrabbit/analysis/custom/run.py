@@ -60,7 +60,7 @@ class GuardedStatistic(BuiltInStatistic):
             # It gets a copy, so that it cannot change what is stored.
             text: object = self._statistic.sentence(_fit_for_json(result))
             if text is not None and not isinstance(text, str):
-                raise UserError(f"it returned a {type(text).__name__}, and not text")
+                raise UserError(f"it returned {text!r:.60}, and not text")
         return _plain(text or "")
 
     def table(self, condition: ConditionData) -> pd.DataFrame | None:
@@ -158,7 +158,7 @@ def _fit_for_csv(table: object) -> pd.DataFrame:
     return flat
 
 
-def _cell(value: object) -> object:
+def _cell(value: Any) -> Any:
     """Write a list or a dict in a cell as JSON, as the trial table does with its options."""
     if pd.api.types.is_scalar(value):
         return value

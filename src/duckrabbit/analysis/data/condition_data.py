@@ -40,7 +40,7 @@ class MissingData(Exception):
         >>> def pupil_size(condition):
         ...     if "pupil_mm" not in condition.trials:
         ...         raise dr.MissingData("pupil_mm")
-        ...     return condition.mean(condition.trials["pupil_mm"].astype(float))
+        ...     return condition.mean(condition.trials["pupil_mm"])
         >>> trials = pd.DataFrame({"participant": "p1", "stimulus": ["a", "b"], "response": "duck"})
         >>> results = dr.analyze(trials, statistics=[pupil_size]).results
         >>> results["conditions"]["all"]["lacking"]["pupil_size"]

@@ -38,9 +38,12 @@ def condition_names(trials: pd.DataFrame) -> "pd.Series[str]":
     for (kind, study, condition), by_study, by_condition in zip(
         cells.itertuples(index=False, name=None), several_studies, several_conditions, strict=True
     ):
-        parts = [study or "(none)"] * by_study + [condition or "(none)"] * by_condition
-        needs_mark = kind == SIMULATED and cells["kind"].nunique() > 1
-        names.append((JOIN.join(parts) or ALL) + f" ({SIMULATED})" * needs_mark)
+        parts = [study or "(none)"] if by_study else []
+        if by_condition:
+            parts.append(condition or "(none)")
+        name = JOIN.join(parts) or ALL
+        beside_people = kind == SIMULATED and cells["kind"].nunique() > 1
+        names.append(f"{name} ({SIMULATED})" if beside_people else name)
     named = trials[keys].merge(cells.assign(group=pd.array(names, dtype="str")), "left", keys)
     return named["group"].fillna("").set_axis(trials.index)
 
@@ -75,9 +78,8 @@ def design_factors(
     """
     parts = _parts_of_condition(trials, further) or ["condition"]
     factors = _distinct_factors(trials, ["study", *parts, "round", *asked])
-    candidates = [
-        n for n in further if not asked and n not in LOGS and _looks_like_factor(trials, n)
-    ]
+    unnamed = [] if asked else [name for name in further if name not in LOGS]
+    candidates = [name for name in unnamed if _looks_like_factor(trials, name)]
     extra = _distinct_factors(trials, [*factors, *candidates])[len(factors) :]
     if not extra:
         return factors, []
@@ -118,7 +120,8 @@ def _distinct_factors(trials: pd.DataFrame, names: Sequence[str]) -> list[str]:
                 trials[other].nunique() == levels == trials.groupby([other, name]).ngroups
                 for other in kept
             )
-            kept += [name] * (not any(same_grouping))
+            if not any(same_grouping):
+                kept.append(name)
     return kept
 
 

@@ -55,12 +55,7 @@ def prepare(
         trials = _keep_studies_apart(trials, origin)
     if machine is not None:
         trials["machine_label"] = machine_labels(trials, models, machine)
-    n_options = {
-        text: len(json.loads(text)) if text else np.nan for text in trials["offer"].unique()
-    }
-    trials["n_options"] = (
-        trials["offer"].cat.remove_unused_categories().map(n_options).astype(float)
-    )
+    trials["n_options"] = _count_options(trials["offer"])
     trials["excluded"] = exclusion_reasons(trials, rules)
     trials["group"] = condition_names(trials)
     trials, models = _as_categories(trials), models[~models["catch"] & ~models["practice"]]
@@ -69,10 +64,16 @@ def prepare(
 
 
 def _as_categories(table: pd.DataFrame) -> pd.DataFrame:
-    """Store text columns as categories to save memory, but for those compared with each other."""
+    """Store text columns as categories to save memory, except those that are compared."""
     compared = ("participant", "partner", "stimulus", *LABELS)
     names = [n for n, kind in table.dtypes.items() if kind == "str" and n not in compared]
     return table.astype(dict.fromkeys(names, "category"))
+
+
+def _count_options(offers: "pd.Series[str]") -> "pd.Series[float]":
+    """Return the length of each JSON list, parsing each distinct one once; NaN for none."""
+    lengths = {text: len(json.loads(text)) if text else np.nan for text in offers.unique()}
+    return offers.cat.remove_unused_categories().map(lengths).astype(float)
 
 
 def _tasks(trials: pd.DataFrame) -> "pd.Series[str]":
@@ -116,9 +117,8 @@ def _split_stimuli_by_question(table: pd.DataFrame, origin: Origin) -> pd.DataFr
     )
     asked = (table["prompt"] + " " + question).str.strip()
     counted = (table["kind"] != MODEL) & ~table["catch"] & ~table["practice"]
-    questions = pd.DataFrame({"stimulus": table["stimulus"], "asked": asked})[
-        counted
-    ].drop_duplicates()
+    questions = pd.DataFrame({"stimulus": table["stimulus"], "asked": asked})
+    questions = questions[counted].drop_duplicates()
     several = questions[questions.duplicated("stimulus", keep=False)]
     if several.empty:
         return table

@@ -23,6 +23,7 @@ from duckrabbit.report.thumbnails import Pictures
 _BARS_A_ROW, _PICTURES_UNDER_CURVE, _CURVE_POINTS = 24, 20, 500
 _LABELS_A_STIMULUS = 6
 _DOTS_AN_INCH = 160
+# The margins of `sorted_agreement`.
 _LEFT, _RIGHT = 0.62, 0.08
 
 
@@ -34,9 +35,12 @@ def sorted_agreement(stimuli: pd.DataFrame, as_curve: bool, pictures: Pictures) 
     """
     rows = 1 if as_curve else math.ceil(len(stimuli) / _BARS_A_ROW)
     per_row = _PICTURES_UNDER_CURVE if as_curve else max(10, math.ceil(len(stimuli) / rows))
-    side, plot_height = (WIDTH - _LEFT - _RIGHT) / per_row, 2.0 if rows == 1 else 1.3
+    # The side of a picture, which is also the width of a bar's place.
+    side = (WIDTH - _LEFT - _RIGHT) / per_row
+    plot_height = 2.0 if rows == 1 else 1.3
     shown = stimuli.iloc[evenly_spaced(len(stimuli), per_row * rows)]
     pictured = any(pictures.image(name) for name in shown["stimulus"])
+    # Room under each plot: for pictures, for nothing, or for the stimuli's names.
     below = side + 0.1 if pictured else 0.1 if as_curve else 0.9
     height = 0.35 + rows * (plot_height + below + 0.15) + 0.4 * as_curve
     figure = Figure((WIDTH, height))
@@ -69,9 +73,8 @@ def response_histograms(
     line_height, width = 0.135, WIDTH / columns
     # The bars start to the right of the picture and of the longest label.
     start = 0.76 + 0.056 * min(longest + 1, letters)
-    card_height = line_height * (
-        min(_LABELS_A_STIMULUS, max(5, *(len(card["bars"]) for card in cards))) + 1.2
-    )
+    n_lines = min(_LABELS_A_STIMULUS, max(5, *(len(card["bars"]) for card in cards)))
+    card_height = line_height * (n_lines + 1.2)
     height = 0.35 + card_height * math.ceil(len(cards) / columns)
     figure = Figure((WIDTH, height))
     sketch = _sketch_axes(figure, 0, 0, WIDTH, height)
