@@ -13,10 +13,12 @@ from duckrabbit.stimuli.images import write_png
 from duckrabbit.synthesis.methods.objects.mesh_sources import Meshes
 
 OUT = Path(__file__).parent / "out"
+# The side of an image in pixels, the images in a row, and the height of a line of text.
 TILE, COLUMNS, LINE = 144, 6, 22
 
 
 def tiles(made: dr.StimulusSet, count: int) -> list[tuple[Image.Image, str]]:
+    """Return the first images of a set, each with its target and probability as a caption."""
     names, rows = made.label_names(), made.manifest.head(count).itertuples()
     return [
         (Image.fromarray(image), f"{names[row.target_a]}, {int(100 * row.p_a)}%")
@@ -45,16 +47,18 @@ def main() -> None:
         + tiles(patched, 1)
         + tiles(teddy, 3),
     }
-    across, down = TILE + 6, TILE + 2 * LINE + 6
-    sheet = Image.new("RGB", (COLUMNS * across + 6, len(rows) * down), "white")
+    column_width, row_height = TILE + 6, TILE + 2 * LINE + 6
+    sheet = Image.new("RGB", (COLUMNS * column_width + 6, len(rows) * row_height), "white")
     draw, font = ImageDraw.Draw(sheet), ImageFont.load_default(13)
     for row, (title, shown) in enumerate(rows.items()):
-        top = row * down + LINE + 4
+        top = row * row_height + LINE + 4
         draw.text((6, top - LINE / 2), title, "black", font, "lm")
         for column, (image, caption) in enumerate(shown):
-            how = Image.Resampling.NEAREST if image.width < TILE else Image.Resampling.LANCZOS
-            sheet.paste(image.resize((TILE, TILE), how), (6 + column * across, top))
-            middle = (6 + column * across + TILE / 2, top + TILE + LINE / 2)
+            resampling = (
+                Image.Resampling.NEAREST if image.width < TILE else Image.Resampling.LANCZOS
+            )
+            sheet.paste(image.resize((TILE, TILE), resampling), (6 + column * column_width, top))
+            middle = (6 + column * column_width + TILE / 2, top + TILE + LINE / 2)
             draw.text(middle, caption, "#444444", font, "mm")
     sheet.save(Path(__file__).parents[1] / "docs" / "attacks.png", optimize=True)
 

@@ -38,6 +38,7 @@ with warnings.catch_warnings(action="ignore"):
     from art.estimators.classification import PyTorchClassifier
 
 OUT = Path(__file__).parent / "out" / "saliency"
+# The share of the pixels that may change, and what that is of a digit's 784.
 SHARE, BUDGET = 0.145, 113
 
 
@@ -61,11 +62,12 @@ def by_torchattacks(model, pixels, targets):
     return attack(pixels, targets)
 
 
-def against_peers(count: int, seed: int) -> None:
+def compare_with_peers(count: int, seed: int) -> None:
     model, digits = dr.load_model("digits/lenet"), sample_digits()
     random = np.random.default_rng(seed)
     images = digits.images[random.choice(len(digits.images), count, replace=False)]
     targets = (model.probabilities(images).argmax(1) + random.integers(1, 10, count)) % 10
+    # Each attack, and how often it is timed. The slow ones run once.
     attacks = {
         "duckrabbit": (partial(by_duckrabbit, others="auto"), 3),
         "duckrabbit --others sum": (partial(by_duckrabbit, others="sum"), 3),
@@ -86,16 +88,16 @@ def against_peers(count: int, seed: int) -> None:
             write_png(OUT / "digit.png", image)
             saved[n] = read_png(OUT / "digit.png")
         changed = (saved != images).sum((1, 2))
-        won = (model.probabilities(saved).argmax(1) == targets) & (changed <= BUDGET)
+        passed = (model.probabilities(saved).argmax(1) == targets) & (changed <= BUDGET)
         ours = ours or seconds
         print(
-            f"{name}: {won.sum()} of {count}, changing {changed[won].mean() / 784:.1%} of the "
-            f"pixels; {seconds:.2f} s, {seconds / ours:.1f}× our default",
+            f"{name}: {passed.sum()} of {count}, changing {changed[passed].mean() / 784:.1%} "
+            f"of the pixels; {seconds:.2f} s, {seconds / ours:.1f}× our default",
             flush=True,
         )
 
 
-def at_full_size(photos: Path, seed: int) -> None:
+def measure_one_photograph(photos: Path, seed: int) -> None:
     """Run the real command, in a process of its own, on the folder's first photograph."""
     first = photos / list_images(photos)[0]
     (OUT / "one").mkdir()
@@ -121,9 +123,9 @@ def main() -> None:
     shutil.rmtree(OUT, ignore_errors=True)
     OUT.mkdir(parents=True)
     if options.count:
-        against_peers(options.count, options.seed)
+        compare_with_peers(options.count, options.seed)
     if options.photos:
-        at_full_size(options.photos, options.seed)
+        measure_one_photograph(options.photos, options.seed)
 
 
 if __name__ == "__main__":
