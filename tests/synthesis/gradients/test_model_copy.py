@@ -34,7 +34,7 @@ def test_the_copy_is_frozen_and_channels_last_and_the_model_is_unchanged():
 def test_a_model_that_needs_the_usual_layout_keeps_it_with_a_note(caplog):
     model = classifier(Small(torch.Tensor.view))
     assert with_channels_last(model) is model
-    assert "mine does not work with the channels-last layout (RuntimeError: view" in caplog.text
+    assert "channels-last layout with the model mine (RuntimeError: view" in caplog.text
 
 
 @pytest.mark.parametrize(

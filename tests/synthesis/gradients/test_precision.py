@@ -53,6 +53,16 @@ def test_an_image_that_passes_only_in_bfloat16_is_searched_further(method, setti
     assert (len(made), made.info["targets"][0]["attempts"]) == (12, 12)
 
 
+def test_jsma_tries_again_in_full_precision_where_bfloat16_fails(tmp_path, caplog):
+    model = digit_model(lambda logits: 2 * logits.detach() - logits)  # The gradient is reversed.
+    options = {"models": model, "targets": "3", "count": 2}
+    full = dr.synthesize("jsma", tmp_path / "full", **options)
+    retried = dr.synthesize("jsma", tmp_path / "retried", **options, settings=BFLOAT16)
+    assert "cannot use" not in caplog.text
+    assert retried.manifest["search_precision"].tolist() == ["full"] * 2
+    assert retried.manifest["sha256"].tolist() == full.manifest["sha256"].tolist()
+
+
 @pytest.mark.parametrize(
     ("asked", "native", "large", "used"),
     [
@@ -82,7 +92,7 @@ def test_a_model_that_fails_in_bfloat16_is_searched_in_full(in_bfloat16, reason,
     model = digit_model(in_bfloat16)
     made = dr.synthesize("noise", tmp_path / "set", models=model, count=2, settings=BFLOAT16)
     assert made.manifest["search_precision"].tolist() == ["full"] * 2
-    assert "does not work with bfloat16" in caplog.text
+    assert "cannot use bfloat16" in caplog.text
     assert reason in caplog.text
 
 

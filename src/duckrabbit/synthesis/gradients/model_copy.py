@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Sequence
 from copy import deepcopy
+from functools import partial
 
 import torch
 from torch import Tensor, nn
@@ -32,7 +33,8 @@ def changed_copy(
     """
     try:
         frozen = {id(p): nn.Parameter(p.detach(), requires_grad=False) for p in model.parameters()}
-        copy = deepcopy(model, memo=frozen)
+        with torch.no_grad():  # TorchScript modules ignore `memo`, and clone their weights.
+            copy = deepcopy(model, memo=frozen)
         change(copy)
         if tolerance is not None:
             _compare(copy, model, shape or model.shape, tolerance)
@@ -54,10 +56,7 @@ def with_channels_last(model: Classifier) -> Classifier:
         kernel.device != CPU or kernel.is_contiguous(memory_format=layout) for kernel in kernels
     ):
         return model
-
-    def convert(copy: Classifier) -> None:
-        copy.to(memory_format=layout)  # type: ignore[call-overload]
-
+    convert = partial(Classifier.to, memory_format=layout)
     return changed_copy(model, convert, "the channels-last layout", tolerance=FLOAT32_TOLERANCE)
 
 
@@ -70,10 +69,10 @@ def log_fallback(model: Classifier, description: str, error: Exception) -> None:
     if is_out_of_memory(error):
         raise error
     logging.getLogger("duckrabbit").warning(
-        "Note: the model %s does not work with %s (%s: %s). The search goes on without that, "
-        "and may take longer.",
-        model.name,
+        "Note: the search cannot use %s with the model %s (%s: %s). It goes on without, and may "
+        "take longer.",
         description,
+        model.name,
         type(error).__name__,
         str(error).strip().partition("\n")[0][:200],
     )

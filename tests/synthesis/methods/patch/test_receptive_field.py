@@ -51,7 +51,7 @@ def scorer_of(network, precision="full"):
 def test_windows_give_the_whole_images_logits_and_gradients(build, windowed, caplog):
     scorer, images, rows = scorer_of(build()), torch.rand(3, 3, 72, 81), torch.tensor([2, 0])
     assert scorer.uses_windows == windowed
-    assert ("only what a patch changes (TraceError" in caplog.text) != windowed
+    assert ("windows with the model unnamed (TraceError" in caplog.text) != windowed
     score, model, whole = scorer.for_images(images), scorer.model.original, scorer.model.copy
     for place in [(0, 0), (61, 70), (30, 7), (1, 69)]:
         patches = torch.rand(2, 3, 11, 11, requires_grad=True)

@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Sequence
+from itertools import product
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -15,7 +15,7 @@ from duckrabbit.synthesis.base.method import Method
 from duckrabbit.synthesis.base.originals import changed_mask, keep_original, over_budget
 from duckrabbit.synthesis.base.proposal import Proposal, ProposedImage
 from duckrabbit.synthesis.base.quota import Attempt
-from duckrabbit.synthesis.gradients.precision import precision_column, search_model
+from duckrabbit.synthesis.gradients.precision import SearchModel, precision_column, search_model
 from duckrabbit.synthesis.methods.jsma.attack import Rule, jsma
 from duckrabbit.synthesis.methods.jsma.settings import JsmaSettings
 from duckrabbit.synthesis.methods.search import is_large, pass_test, step_reporter, with_defaults
@@ -52,36 +52,38 @@ class JsmaMethod(Method[JsmaSettings]):
             Rule(theta, direction, others, pairs, self._max_pixels, settings.steps)
             for others in (automatic if settings.others == "auto" else [settings.others])
         ]
-        self._model = search_model(job.model, job, smooth=False)
+        self._models = [search_model(job.model, job, smooth=False)]
+        if self._models[0].in_bfloat16:
+            # β adds up gradients that largely cancel, so bfloat16 can choose worse pairs.
+            self._models.append(SearchModel(job.model, job.model))
 
     def propose(self, attempts: Sequence[Attempt]) -> list[Proposal]:
         sources = self.job.source_pixels(attempts)
-        images, rules = self.attack(sources, self.job.target_columns(attempts))
+        images, rows = self.attack(sources, self.job.target_columns(attempts))
         proposals = []
-        for attempt, pixels, source, rule in zip(attempts, images, sources, rules, strict=True):
+        for attempt, pixels, source, columns in zip(attempts, images, sources, rows, strict=True):
             count = int((pixels != source).any(0).sum())
-            columns = {"others": rule, "changed_pixels": count, "changed_share": count / self._area}
+            changes = {"changed_pixels": count, "changed_share": count / self._area}
             column, file = keep_original(self.job.sources[str(attempt.source)])
-            columns |= column | precision_column([self._model])
-            proposals.append(Proposal([ProposedImage(pixels, columns)], file))
+            proposals.append(Proposal([ProposedImage(pixels, columns | changes | column)], file))
         return proposals
 
-    def attack(self, sources: Tensor, targets: Tensor) -> tuple[Tensor, list[str]]:
-        """Return the changed images, and for each the `others` of the rule that made it.
+    def attack(self, sources: Tensor, targets: Tensor) -> tuple[Tensor, list[dict[str, object]]]:
+        """Return the changed images, and for each the manifest columns that say how it was made.
 
-        An image that fails under one rule starts again from its source under the next.
+        An image that fails starts again from its source: in full precision if it failed in
+        bfloat16, and then under the next rule.
         """
-        images, others = sources.clone(), np.empty(len(sources), object)
-        rows, test = torch.arange(len(sources)), pass_test(self.settings.threshold)
-        for rule in self._rules:
+        images, rows = sources.clone(), torch.arange(len(sources))
+        test, columns = pass_test(self.settings.threshold), dict[int, dict[str, object]]()
+        for rule, model in product(self._rules, self._models):
             report = step_reporter(self.job, rule.max_steps)
-            images[rows], passed = jsma(
-                self._model, sources[rows], targets[rows], rule, test, report
-            )
-            others[rows.numpy()] = rule.others
+            images[rows], passed = jsma(model, sources[rows], targets[rows], rule, test, report)
+            for row in rows.tolist():
+                columns[row] = {"others": rule.others, **precision_column([model])}
             if not len(rows := rows[~passed]):
                 break
-        return images, others.tolist()
+        return images, list(columns.values())
 
     def check(self, attempt: Attempt, saved: Images) -> str:
         differs = changed_mask(saved[0], self.job.sources[str(attempt.source)])

@@ -91,7 +91,7 @@ def _tested_graph(model: SearchModel) -> fx.Graph | None:
         logits = _WindowedNetwork(model, graph, image).logits(patch, torch.arange(1), 0, 0)
         require_same_logits(logits, model.copy(paste(image, patch, 0, 0)), model.tolerance)
     except Exception as error:  # Tracing runs the user's code, which can fail in any way.
-        log_fallback(model.original, "the shortcut of computing only what a patch changes", error)
+        log_fallback(model.original, "receptive-field windows", error)
         return None
     return graph
 
