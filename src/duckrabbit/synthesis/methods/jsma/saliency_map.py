@@ -1,6 +1,6 @@
 """Find the most salient pair of features, without the paper's table of all pairs.
 
-For one photograph that table would have 2 × 10¹⁰ entries. Two exact filters first remove the
+For one photograph that table would have 10¹⁰ pairs. Two exact filters first remove the
 features that cannot be in a best pair, and only the rest are compared with each other.
 
 Below, a feature's `rise` is α, by which it raises the target's logit, and its `fall` is −β, by
@@ -71,7 +71,7 @@ def _shortlist(rise: Floats, fall: Floats, depth: int) -> Indices:
     """Return the indices of the features that may be among the first `depth` to be chosen.
 
     A feature is not needed if `depth` others match or beat it in both rise and fall. Going through
-    the features by falling rise, in blocks of doubling size, removes most such features cheaply.
+    the features from the largest rise down, in blocks of doubling size, removes most such ones.
     """
     order = np.argsort(-rise)
     kept, start = order[:depth], depth

@@ -63,9 +63,8 @@ class PatchMethod(Method[PatchSettings]):
             )
         order = stream(job.seed, "training").permutation(len(names))
         n_training = min(self.settings.training_images, len(names) // 2)
-        return sorted(names[n] for n in order[:n_training]), [
-            names[n] for n in sorted(order[n_training:])
-        ]
+        training = sorted(names[n] for n in order[:n_training])
+        return training, [names[n] for n in sorted(order[n_training:])]
 
     def plan(self, targets: Targets | None, count: int | None) -> list[Quota]:
         if not self.settings.transferable:
@@ -78,19 +77,16 @@ class PatchMethod(Method[PatchSettings]):
     def propose(self, attempts: Sequence[Attempt]) -> list[Proposal]:
         images, places = self.job.source_pixels(attempts), [self._place(a) for a in attempts]
         if self.settings.transferable:
-            patches = torch.stack(
-                [self._transferable_patch(attempt.target) for attempt in attempts]
-            )
+            patches = torch.stack([self._transferable_patch(each.target) for each in attempts])
         else:
-            targets = self.job.target_columns(attempts)
+            targets, search = self.job.target_columns(attempts), self._search
             patches = torch.empty(len(attempts), self.job.shape[0], self._side, self._side)
+            # The images of one batch must have their patches in the same place.
             for place in dict.fromkeys(places):
                 rows = [row for row, other in enumerate(places) if other == place]
                 randoms = [stream(attempts[row].seed, "start") for row in rows]
                 starts = partial(self._starts, randoms)
-                patches[rows] = patch_per_image(
-                    self._search, images[rows], targets[rows], starts, place
-                )
+                patches[rows] = patch_per_image(search, images[rows], targets[rows], starts, place)
         return list(map(self._proposal, images, patches, places))
 
     def check(self, attempt: Attempt, saved: Images) -> str:
