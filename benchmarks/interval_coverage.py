@@ -76,9 +76,7 @@ def observer_truths():
 def observer_coverage(people, images, random):
     """Simulate one study, and say which intervals of pairs of observers contain the true value."""
     person, image, hits, image_logits = simulate_study(people, images, images, random)
-    blank = dict.fromkeys(
-        ("simulate_study", "condition", "prompt", "machine_label", "choice_among"), ""
-    )
+    blank = dict.fromkeys(("study", "condition", "prompt", "machine_label", "choice_among"), "")
     shared = blank | {"true_label": "a", "offer": json.dumps(["a", "b"]), "n_options": 2.0}
 
     def table(observer, stimulus, right):

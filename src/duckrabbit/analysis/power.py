@@ -102,7 +102,7 @@ def power(
     Returns:
         One row for each number of `participants` and of `stimuli`. `power` is the share of
         studies whose 95% interval, computed as `analyze` does, excludes chance or no difference;
-        `ci_low` and `ci_high` margin that share. `power_t_test` is the power of the t-test that
+        `ci_low` and `ci_high` bound that share. `power_t_test` is the power of the t-test that
         papers report. It takes the stimuli as fixed, so a lucky choice of images also makes it
         significant.
 

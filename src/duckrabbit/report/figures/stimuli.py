@@ -165,7 +165,7 @@ def _draw_curve(axes: Axes, stimuli: pd.DataFrame) -> None:
     axes.step(ranks, shown["agreement"], where="mid", color=BLUE, clip_on=False)
     if stimuli["chance"].notna().all():
         axes.axhline(stimuli["chance"].mean(), color=RED, linestyle="dashed", label="Chance")
-    # Half a picture's width at each end puts every picture under its in_row rank.
+    # Half a picture's width at each end puts every picture under its own rank.
     margin = (len(stimuli) - 1) / (_PICTURES_UNDER_CURVE - 1) / 2
     axes.set(xlim=(1 - margin, len(stimuli) + margin), xlabel="Stimuli, in order of agreement")
 
