@@ -29,10 +29,10 @@ from duckrabbit.trials.sources import SOURCES
 
 RECORD = Path(__file__).with_name("interface.json")
 RETURNED = (dr.Alignment, dr.Analysis, dr.StimulusSet, Design, ConditionSummary, Fed, Addresses)
-RETURNED += (Server, ProlificStudy, dr.TrainingResult)
+RETURNED += (Server, ProlificStudy, dr.TrainingResult, dr.ConditionTrials)
 # What a user's own method is given, and the classes that users build on or subclass.
 EXTENDED = (Attempt, Job, dr.Classifier, dr.Method, dr.Proposal, dr.ProposedImage, dr.Settings)
-EXTENDED += (dr.Prior, dr.CustomObserver)
+EXTENDED += (dr.Prior, dr.CustomObserver, dr.Statistic)
 # These serve the built-in methods only, as docs/extending.md says.
 INTERNAL = {
     Attempt: {"quota"},
