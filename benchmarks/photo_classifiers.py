@@ -16,7 +16,7 @@ from transformers import AutoModel
 
 import duckrabbit as dr
 from duckrabbit.models.base.classifier import resized, to_pixels
-from duckrabbit.models.training.linear_probe import ridge_head
+from duckrabbit.models.training.fit.linear_probe import ridge_head
 from duckrabbit.stimuli.convert import convert_image
 
 CACHE = Path(__file__).parent / "out" / "photos"

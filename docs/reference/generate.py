@@ -1,6 +1,5 @@
 """Write the reference pages of this folder from the code. A test fails if they are out of date."""
 
-import dataclasses
 import inspect
 import json
 import re
@@ -105,7 +104,9 @@ def as_markdown(docstring):
         if title == "Example":
             yield f"```pycon\n{text}\n```"
         elif title in ("Args", "Attributes"):
-            entries = (" ".join(each.split()).split(": ", 1) for each in re.split(r"\n(?=\S)", text))
+            entries = (
+                " ".join(each.split()).split(": ", 1) for each in re.split(r"\n(?=\S)", text)
+            )
             heading = ("Argument" if title == "Args" else "Attribute", "Meaning")
             yield table(heading, [(f"`{name}`", meaning) for name, meaning in entries])
         else:

@@ -45,9 +45,9 @@ from .models.load import load_model as load_model
 from .models.load_prior import load_prior as load_prior
 from .models.training.api_classifier import train_classifier as train_classifier
 from .models.training.api_prior import train_prior as train_prior
+from .models.training.api_surrogate import train_surrogate as train_surrogate
 from .models.training.bundled.digits import train_digit_models as train_digit_models
 from .models.training.result import TrainingResult as TrainingResult
-from .models.training.surrogate import train_surrogate as train_surrogate
 from .observers.custom import CustomObserver as CustomObserver
 from .observers.simulation import simulate as simulate
 from .report.write import write_report as write_report

@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 from visitors import configure
 
 import duckrabbit as dr
-from duckrabbit.collect.db.database import opened
+from duckrabbit.collect.db.database import open_database
 from duckrabbit.core.progress import silent
 from duckrabbit.design.study import open_study
 from duckrabbit.loop.coordinator import PairCoordinator
@@ -17,7 +17,7 @@ pytest_plugins = ["browser_fixtures"]
 @contextmanager
 def looping(study):
     over = threading.Event()
-    with opened(study / "study.sqlite") as engine:
+    with open_database(study / "study.sqlite") as engine:
         options = {"device": "cpu", "tell": print, "progress": silent}
         coordinator = PairCoordinator(open_study(study), engine, study / "loop", **options)
 

@@ -108,8 +108,16 @@ def test_the_python_examples_run(tmp_path, monkeypatch, supplied):
         exec(block, names)
         if "one_sitting" in block:
             configure(Path("pairs"), pairs={"stimuli": 4, "controls": 2, "min_trials": 10})
-    assert (names["pixels"].shape, names["chances"].shape) == ((8, 28, 28), (8, 10))
+    assert (names["pixels"].shape, names["probs"].shape) == ((8, 28, 28), (8, 10))
     assert len(list(tmp_path.rglob("report.html"))) == 5
+
+
+@pytest.mark.parametrize("name", ["README.md", "alignment.md", "reading.md", "sets.md"])
+def test_the_python_of_a_page_runs(name, supplied, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(supplied, tmp_path / "work"))
+    (block,) = blocks(page(name), "python")
+    exec(block, names := {})
+    assert any(isinstance(value, dr.StimulusSet | pd.DataFrame) for value in names.values())
 
 
 def test_the_model_file_loads(tmp_path, monkeypatch):

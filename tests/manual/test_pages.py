@@ -1,6 +1,7 @@
 import re
 import runpy
 from importlib import metadata
+from pathlib import Path
 
 import yaml
 from manual.examples import PAGES, ROOT, page
@@ -42,6 +43,14 @@ def test_every_link_leads_to_a_file_and_a_heading():
             headings = re.findall(r"^#+ (.+)", linked.read_text("utf-8"), re.M) if anchor else [""]
             anchors = [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
             assert anchor in anchors, f"{file.name}: {target}#{anchor}"
+
+
+def test_every_source_file_that_the_manual_names_exists():
+    package = Path(dr.__file__).parent
+    layers = "|".join(each.name for each in package.iterdir() if each.is_dir())
+    named = {n for name in PAGES for n in re.findall(rf"`((?:{layers})/[a-z_/]+\.py)`", page(name))}
+    assert len(named) > 10
+    assert [name for name in sorted(named) if not (package / name).exists()] == []
 
 
 def test_the_reference_is_that_of_the_code():

@@ -6,7 +6,7 @@ import pytest
 from PIL import Image, ImageCms
 
 from duckrabbit import UserError
-from duckrabbit.stimuli.convert import Framing, convert_image, list_images, own_shape
+from duckrabbit.stimuli.convert import Framing, convert_image, file_shape, list_images
 
 
 def chunk(kind, data):
@@ -48,7 +48,7 @@ def test_exif_rotation_is_applied(tmp_path, name):
     stored, exif = np.arange(6, dtype=np.uint8).reshape(2, 3), Image.Exif()
     exif[0x0112] = 6
     Image.fromarray(stored).save(tmp_path / name, exif=exif)
-    assert own_shape(tmp_path / name) == (1, 3, 2)
+    assert file_shape(tmp_path / name) == (1, 3, 2)
     assert convert_image(tmp_path / name, (1, 3, 2)).tolist() == [[3, 0], [4, 1], [5, 2]]
 
 

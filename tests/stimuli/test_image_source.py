@@ -8,7 +8,7 @@ import torch
 from PIL import Image, ImageCms
 
 from duckrabbit import UserError
-from duckrabbit.stimuli.convert import convert_image, convert_pil, list_images, own_shape
+from duckrabbit.stimuli.convert import convert_image, convert_pil, file_shape, list_images
 from duckrabbit.stimuli.image_source import image_folder
 
 RGBA = np.random.default_rng(0).integers(256, size=(12, 6, 8, 4), dtype=np.uint8)
@@ -21,7 +21,9 @@ def converted(images):
     """Return {name: pixels} as a set would get them, over a background that shows transparency."""
     with image_folder(images) as folder:
         return {
-            name: convert_image(folder / name, own_shape(folder / name), background="teal").tolist()
+            name: convert_image(
+                folder / name, file_shape(folder / name), background="teal"
+            ).tolist()
             for name in list_images(folder)
         }
 
@@ -62,7 +64,7 @@ def test_an_opened_file_gives_the_pixels_of_that_file(tmp_path, name):
     image.save(tmp_path / name, **options)
     with (tmp_path / name).open("rb") as file, Image.open(file) as opened:
         assert converted({name: opened}) == (expected := converted(tmp_path))
-        direct = convert_pil(opened, own_shape(tmp_path / name), background="teal")
+        direct = convert_pil(opened, file_shape(tmp_path / name), background="teal")
         assert direct.tolist() == expected[name]
 
 

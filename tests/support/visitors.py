@@ -11,7 +11,7 @@ import yaml
 from starlette.testclient import TestClient
 
 from duckrabbit.collect.db import participants, schema
-from duckrabbit.collect.db.database import prepared
+from duckrabbit.collect.db.database import open_study_database
 from duckrabbit.collect.db.design_lock import adopt_design
 from duckrabbit.collect.db.engine import Access, transaction
 from duckrabbit.collect.db.keys import Keys
@@ -48,7 +48,7 @@ class Host:
         configure(self.folder, **sections)
         self.study = open_study(self.folder)
         self.engine = self.stack.enter_context(
-            prepared(self.folder, self.study.file.hosting.database)
+            open_study_database(self.folder, self.study.file.hosting.database)
         )
         self.do(adopt_design, self.study)
         self.client = self.stack.enter_context(TestClient(create_app(self.study, self.engine)))
@@ -60,7 +60,7 @@ class Host:
 
     def do(self, work, *arguments, **named):
         """Return `work(db, ...)`, run in a transaction on the study's database."""
-        with transaction(self.engine, Access.ALONE) as db:
+        with transaction(self.engine, Access.EXCLUSIVE) as db:
             return work(db, *arguments, **named)
 
     def dump(self):

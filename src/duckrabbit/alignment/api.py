@@ -31,7 +31,7 @@ from duckrabbit.models.aligned import in_memory
 from duckrabbit.models.aligned.folder import in_memory_entries
 from duckrabbit.models.base.device import choose_device
 from duckrabbit.models.base.label_map import LabelMap
-from duckrabbit.stimuli.convert import usual_shape
+from duckrabbit.stimuli.convert import commonest_shape
 from duckrabbit.stimuli.image_source import ImageSource
 from duckrabbit.trials.columns import ANONYMOUS
 
@@ -118,7 +118,7 @@ def align(
 
     with stimulus_folders(stimuli) as folders:
         # A bare module does not state its input shape, so that of the images is tried first.
-        image_shapes = [usual_shape(folders[0])] if folders and load.may_be_bare(model) else []
+        image_shapes = [commonest_shape(folders[0])] if folders and load.may_be_bare(model) else []
         data = load_data(
             trials,
             folders,

@@ -22,9 +22,9 @@ from duckrabbit.analysis.measures.registry import STATISTICS
 from duckrabbit.analysis.summary import Summary
 from duckrabbit.core.ordering import natural_key
 from duckrabbit.core.provenance import library_versions
-from duckrabbit.trials.clean import clean_trials, reading_notes
+from duckrabbit.trials.clean import clean_trials, reading_attrs
 from duckrabbit.trials.columns import ANONYMOUS, KNOWN, SIMULATED
-from duckrabbit.trials.diagnostics import Origin, format_notes
+from duckrabbit.trials.diagnostics import TableOrigin, format_notes
 from duckrabbit.trials.labels import without_missing
 
 FORMAT_VERSION = 1
@@ -119,8 +119,8 @@ def analyze(
         >>> agreement["mean"], agreement["chance"]
         (0.75, 0.5)
     """
-    origin, rules = Origin("The trial table"), exclusions or Exclusions()
-    from_reading = reading_notes(trials)
+    origin, rules = TableOrigin("The trial table"), exclusions or Exclusions()
+    from_reading = reading_attrs(trials)
     table = clean_trials(trials, origin)
     # Each copy of the table is released as soon as the next is made, since it can be large.
     del trials

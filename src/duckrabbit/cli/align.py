@@ -69,7 +69,9 @@ def align(
     is_column = group_by is not None and re.fullmatch(r"[\w ]+", group_by)
     in_a_set = any((folder / "set.json").is_file() for folder in stimuli or ())
     keep = [str(group_by)] if is_column and not in_a_set else []
-    table = reading_options.read_inputs(trials, reading_options.as_asked(context.params, keep))
+    table = reading_options.read_inputs(
+        trials, reading_options.reading_from_flags(context.params, keep)
+    )
 
     from duckrabbit.alignment import api
     from duckrabbit.report.alignment import REPORT, findings

@@ -67,7 +67,9 @@ def analyze(
         exclude=exclude or (),
     )
     analysis = api.analyze(
-        reading_options.read_inputs(trials, reading_options.as_asked(context.params, factor or [])),
+        reading_options.read_inputs(
+            trials, reading_options.reading_from_flags(context.params, factor or [])
+        ),
         machine=machine,
         factors=factor or (),
         exclusions=rules,

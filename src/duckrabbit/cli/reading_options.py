@@ -54,7 +54,7 @@ SameParticipants = Annotated[
 _UNCHANGED = ("rt_unit", "duplicates", "sheet", "encoding", "pool", "same_participants")
 
 
-def as_asked(given: Mapping[str, Any], keep: list[str]) -> "Reading":
+def reading_from_flags(given: Mapping[str, Any], keep: list[str]) -> "Reading":
     """Make a `Reading` from a command's parameters. `keep` names further columns to take."""
     from duckrabbit.trials.options import Reading
 

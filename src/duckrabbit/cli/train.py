@@ -142,7 +142,7 @@ def surrogate(
     resume: Resume = None,
 ) -> None:
     """Train a realism surrogate on ratings of whether images look real."""
-    from duckrabbit.models.training.surrogate import train_surrogate
+    from duckrabbit.models.training.api_surrogate import train_surrogate
 
     with _training() as progress:
         figures = train_surrogate(

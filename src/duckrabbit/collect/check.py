@@ -10,7 +10,7 @@ from duckrabbit.core.errors import UserError
 from duckrabbit.design.authoring.warnings import design_warnings
 from duckrabbit.design.conditions.condition import Condition
 from duckrabbit.design.study import Study, open_study
-from duckrabbit.design.trial_lists.pair_rounds import is_open
+from duckrabbit.design.trial_lists.pair_rounds import is_replaceable
 from duckrabbit.design.trial_lists.sequence import plan_trials
 from duckrabbit.design.trial_lists.trial import Trial
 
@@ -105,7 +105,7 @@ def check_study(study: str | Path) -> Design:
     round_two_trials = pairs.stimuli + pairs.controls if pairs else 0
     if pairs:
         # Round two does not exist yet, so copies of a trial of round one stand in for it.
-        typical = replace(next(filter(is_open, lists[0])), pause="")
+        typical = replace(next(filter(is_replaceable, lists[0])), pause="")
         lists[0] += [replace(typical, pause="block"), *[typical] * (round_two_trials - 1)]
     longest = max(lists, key=len)
     conditions = tuple(_summarize(opened, condition) for condition in opened.conditions)

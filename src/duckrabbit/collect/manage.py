@@ -10,7 +10,7 @@ import sqlalchemy as sql
 
 from duckrabbit.collect.arguments import Ids, as_id_list, require_dry_run_choice
 from duckrabbit.collect.db import loop_files, participants, schema
-from duckrabbit.collect.db.database import editing, find_database, prepared, snapshot
+from duckrabbit.collect.db.database import editing, find_database, open_study_database, snapshot
 from duckrabbit.collect.db.engine import Access, transaction
 from duckrabbit.collect.db.keys import Keys
 from duckrabbit.collect.db.roster import STATUSES, Person, cell_names, count_by_cell, roster
@@ -143,7 +143,10 @@ def make_links(study: str | Path, count: int) -> pd.DataFrame:
         )
     address = file.hosting.public_url or "http://127.0.0.1:8000/"
     ids = [secrets.token_hex(12) for _ in range(count)]
-    with prepared(folder, file.hosting.database) as engine, transaction(engine, Access.ALONE) as db:
+    with (
+        open_study_database(folder, file.hosting.database) as engine,
+        transaction(engine, Access.EXCLUSIVE) as db,
+    ):
         keys = Keys.of(db)
         db.execute(sql.insert(schema.recruits), [{"key": keys.recruit(id_)} for id_ in ids])
     return pd.DataFrame({"link": [f"{address}?key={id_}" for id_ in ids], "recruiter_id": ids})

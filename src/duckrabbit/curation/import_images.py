@@ -25,9 +25,9 @@ from duckrabbit.models.device_wrapper import models_on_device
 from duckrabbit.stimuli.convert import (
     Framing,
     Size,
+    commonest_shape,
     convert_image,
     list_images,
-    usual_shape,
     with_size,
 )
 from duckrabbit.stimuli.image_source import IN_MEMORY, ImageSource, image_folder, is_folder
@@ -100,7 +100,7 @@ def import_images(
             f"`background=` cannot be '{background}'. Write white, gray or #808080."
         ) from None
     with image_folder(folder, "folder") as source:
-        names, shape = list_images(source), with_size(usual_shape(source), size)
+        names, shape = list_images(source), with_size(commonest_shape(source), size)
         loaded = load.load_models(given, [shape], labels) if given else []
         first_model = loaded[0] if loaded else None
         shape = with_size(loaded[0].shape, size) if loaded else shape

@@ -5,7 +5,7 @@ control, or the views of an object. Most images are a family by themselves.
 """
 
 import shutil
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -30,7 +30,7 @@ from duckrabbit.stimuli.stimulus_set import (
     require_intact,
 )
 from duckrabbit.stimuli.write import finish_set
-from duckrabbit.synthesis.base.targets import Targets
+from duckrabbit.synthesis.base.targets import Targets, split_targets
 
 
 def select_stimuli(
@@ -217,11 +217,9 @@ def _resolve_targets(stimuli: StimulusSet, targets: Targets, rows: pd.DataFrame)
     """Return the targets as the column `label` spells them: label ids, and pairs as "A:B"."""
     names = stimuli.label_names() or {id_: id_ for each in rows["label"] for id_ in each.split(":")}
     known, owner = Labels(tuple(names), tuple(names.values())), describe_set(stimuli)
-    if isinstance(targets, str) or not isinstance(targets, Iterable):
-        targets = str(targets).split(",")
-    split = (each if isinstance(each, tuple | list) else str(each).split(":") for each in targets)
     return {
-        ":".join(resolve_class(str(name).strip(), known, owner) for name in each) for each in split
+        ":".join(resolve_class(name, known, owner) for name in target)
+        for target in split_targets(targets)
     }
 
 

@@ -218,7 +218,9 @@ def _retest(
     if check_machine_label:
         # Of two tied classes, either may be on top on another processor. So the labels are not
         # compared: the top probability and that of the stored label must both equal `machine_p`.
-        of_stored = criterion.chances(probs, criterion.side_a, list(rows["machine_label"])).mean(0)
+        of_stored = criterion.target_probs(
+            probs, criterion.side_a, list(rows["machine_label"])
+        ).mean(0)
         fresh = np.stack([judged.confidence, of_stored], 1)
         wrong |= _rows_differ(fresh, rows[["machine_p", "machine_p"]])
     must_pass = ~labels["variant"].isin(COMPANIONS).to_numpy()

@@ -111,7 +111,7 @@ class PairCoordinator:
         ]
         for person in running_out:
             batch = pair_rounds.next_batch(self._round_one_plan(person.slot), person.total, size)
-            n_stimuli = sum(map(pair_rounds.is_open, batch))
+            n_stimuli = sum(map(pair_rounds.is_replaceable, batch))
             chosen = self.models.next_stimuli(person.kind, self.store.record(person), n_stimuli)
             trials = pair_rounds.with_stimuli(self._study, person.slot, batch, chosen)
             self.store.add_batch(person, trials)

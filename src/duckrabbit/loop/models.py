@@ -33,7 +33,7 @@ from duckrabbit.core.seeds import stream
 from duckrabbit.design.conditions.items import Item
 from duckrabbit.design.config.pair_rounds import Pairs
 from duckrabbit.design.study import Study
-from duckrabbit.design.trial_lists.pair_rounds import is_open
+from duckrabbit.design.trial_lists.pair_rounds import is_replaceable
 from duckrabbit.models.aligned.features import Regressors
 from duckrabbit.models.aligned.heads import DiagonalGaussian, GroupNet, IndivNet, predictive_logits
 from duckrabbit.models.aligned.model import AlignedClassifier
@@ -127,7 +127,7 @@ class StudyModels:
         answered = [
             (self._index_in_pool[trial.stimulus], self._labels.ids.index(response))
             for trial in record.trials
-            if is_open(trial) and trial.columns["round"] == 1
+            if is_replaceable(trial) and trial.columns["round"] == 1
             if (response := record.answers.get(trial.number, {}).get("response"))
         ]
         image, response = torch.tensor(answered, dtype=torch.long).reshape(-1, 2).T
@@ -162,7 +162,7 @@ class StudyModels:
         group, answers = self._group(kind), self.round_one_choices(record)
         regressors, prior = group.personal_regressors, group.network.population_prior
         shown = torch.zeros(len(self._pool), dtype=torch.bool)
-        shown[[self._index_in_pool[t.stimulus] for t in record.trials if is_open(t)]] = True
+        shown[[self._index_in_pool[t.stimulus] for t in record.trials if is_replaceable(t)]] = True
         person = empirical_bayes.fit_people(regressors, [answers], prior)[0] if answers else prior
         picks = most_informative(regressors, prior, person.mean, shown, count)
         return [self._pool[index] for index in picks]

@@ -101,12 +101,12 @@ class ParticipantStore:
 
     def release(self, person: Participant) -> None:
         """End a person's wait for more trials, so that they get the last page and their code."""
-        with transaction(self._engine, Access.ALONE) as db:
-            participants.release(db, person.id, self._study.file.exclude)
+        with transaction(self._engine, Access.EXCLUSIVE) as db:
+            participants.finish_without_partner(db, person.id, self._study.file.exclude)
 
     def add_batch(self, person: Participant, trials: Sequence[Trial]) -> None:
         """Give a person their next trials of round one, unless their state has changed."""
-        with transaction(self._engine, Access.ALONE) as db:
+        with transaction(self._engine, Access.EXCLUSIVE) as db:
             if _is_unchanged(db, person):
                 participants.append_trials(db, person.id, trials)
 
@@ -126,7 +126,7 @@ class ParticipantStore:
             }
             for item in stimuli
         ]
-        with transaction(self._engine, Access.ALONE) as db:
+        with transaction(self._engine, Access.EXCLUSIVE) as db:
             if not all(_is_unchanged(db, person) for person in trials):
                 return False
             db.execute(insert_new(db.dialect.name, schema.items), rows)

@@ -7,7 +7,7 @@ import sqlalchemy as sql
 
 from duckrabbit.analysis.api import Analysis
 from duckrabbit.collect.db import loop_files, participants, schema
-from duckrabbit.collect.db.database import prepared
+from duckrabbit.collect.db.database import open_study_database
 from duckrabbit.collect.db.design_lock import adopt_design
 from duckrabbit.collect.db.engine import Access, transaction
 from duckrabbit.collect.db.keys import Keys
@@ -83,7 +83,7 @@ def rehearse_loop(
     require_free_folder(folder)
     chosen = observers_for(opened, observers)
     folder.mkdir(parents=True, exist_ok=True)
-    with prepared(folder, None) as engine:
+    with open_study_database(folder, None) as engine:
         coordinator = PairCoordinator(
             opened, engine, folder, device=device, tell=tell, progress=progress
         )
@@ -130,7 +130,7 @@ class _SimulatedParticipants:
 
     def enrol(self, observers: Sequence[Observer]) -> None:
         """Enrol one participant for each observer. Their position serves as the session's token."""
-        with transaction(self._engine, Access.ALONE) as db:
+        with transaction(self._engine, Access.EXCLUSIVE) as db:
             adopt_design(db, self._study)
             keys = Keys.of(db)
             enrolment = Enrolment(self._study, recruiter_for(self._study.file), keys)
@@ -141,7 +141,7 @@ class _SimulatedParticipants:
     def answer(self) -> bool:
         """Let everybody answer the trials that they have been given. Say whether anybody did."""
         study, answered = self._study, False
-        with transaction(self._engine, Access.ALONE) as db:
+        with transaction(self._engine, Access.EXCLUSIVE) as db:
             # Round two's images are in the database, but not in the study as it was opened.
             for id_, file, sha256 in db.execute(sql.select(schema.items)):
                 study.items.setdefault(id_, Item(id_, study.folder / file, sha256, {}))

@@ -9,8 +9,8 @@ import sqlalchemy as sql
 from filelock import FileLock, Timeout
 
 from duckrabbit.collect.db import loop_files, schema
-from duckrabbit.collect.db.database import prepared
-from duckrabbit.collect.db.design_lock import require_same_design, stored_form
+from duckrabbit.collect.db.database import open_study_database
+from duckrabbit.collect.db.design_lock import design_as_stored, require_same_design
 from duckrabbit.collect.db.engine import Access, transaction
 from duckrabbit.collect.export.trials import export_trials
 from duckrabbit.core.errors import UserError
@@ -60,7 +60,10 @@ def run_loop(
     opened = open_study(study)
     pair_settings(opened)
     folder = opened.folder / loop_files.LOOP
-    with prepared(opened.folder, opened.file.hosting.database) as engine, _only_loop_in(folder):
+    with (
+        open_study_database(opened.folder, opened.file.hosting.database) as engine,
+        _only_loop_in(folder),
+    ):
         with transaction(engine, Access.READ) as db:
             require_same_design(db, opened)
         tell_once = _without_repeats(tell)
@@ -89,7 +92,7 @@ class _Poller:
         tell: Callable[[str], None],
     ) -> None:
         self._study, self._engine, self._coordinator, self._tell = study, engine, coordinator, tell
-        self._store, self._design = coordinator.store, stored_form(study)
+        self._store, self._design = coordinator.store, design_as_stored(study)
         self._counts_in_report = (0, 0)  # Finished pairs, and withdrawals.
 
     def poll(self, hurry: bool) -> bool:

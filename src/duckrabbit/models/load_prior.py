@@ -25,7 +25,7 @@ from duckrabbit.models.priors.diffusers_config import (
     config_of_pipeline,
     read_pipeline_config,
 )
-from duckrabbit.models.priors.diffusers_prior import PipelinePrior, load_components
+from duckrabbit.models.priors.diffusers_prior import DiffusersPrior, load_components
 
 if TYPE_CHECKING:
     from diffusers.pipelines.pipeline_utils import DiffusionPipeline
@@ -62,13 +62,13 @@ def load_prior(prior: PriorLike) -> Prior:
     if isinstance(prior, Prior):
         copy = _frozen_copy(prior)
         # A pipeline has been checked by its config, and a trial run of a large one would be slow.
-        if not isinstance(copy, PipelinePrior):
+        if not isinstance(copy, DiffusersPrior):
             try_prior(copy)
         return copy
     _require_pipeline(prior)
     config = config_of_pipeline(prior)
     components = {name: getattr(prior, name) for name in config.components}
-    return _frozen_copy(PipelinePrior(config, components))
+    return _frozen_copy(DiffusersPrior(config, components))
 
 
 def prior_shape(prior: PriorLike) -> tuple[int, ...]:
@@ -77,7 +77,7 @@ def prior_shape(prior: PriorLike) -> tuple[int, ...]:
         return (_stored_pipeline_config(os.fspath(prior)) or load_prior(prior)).image_shape
     if isinstance(prior, Prior):
         # A user's subclass is checked first, since it may not state its shape.
-        return (prior if isinstance(prior, PipelinePrior) else load_prior(prior)).image_shape
+        return (prior if isinstance(prior, DiffusersPrior) else load_prior(prior)).image_shape
     _require_pipeline(prior)
     return config_of_pipeline(prior).image_shape
 
@@ -85,7 +85,7 @@ def prior_shape(prior: PriorLike) -> tuple[int, ...]:
 def _load_stored(text: str) -> Prior:
     """Load a prior by its name or from its folder."""
     if (config := _stored_pipeline_config(text)) is not None:
-        prior = PipelinePrior(config, load_components(config))
+        prior = DiffusersPrior(config, load_components(config))
         prior.source = config.name
         if Path(config.name).is_dir():
             prior.name, prior.source = name_and_source(Path(config.name))
@@ -146,6 +146,6 @@ def _frozen_copy(prior: Prior) -> Prior:
 
 def _frozen(prior: Prior) -> Prior:
     prior.cpu().float()
-    if isinstance(prior, PipelinePrior):
+    if isinstance(prior, DiffusersPrior):
         prior.to(memory_format=torch.channels_last)  # CPUs convolve this layout fastest.
     return prior.eval().requires_grad_(False)

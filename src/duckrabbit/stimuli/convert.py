@@ -103,7 +103,7 @@ def require_image(path: Path) -> None:
         return
 
 
-def own_shape(path: Path) -> tuple[int, int, int]:
+def file_shape(path: Path) -> tuple[int, int, int]:
     """Return an image file's (channels, height, width), after any EXIF rotation."""
     with _open_image(path) as image:
         exif, (width, height) = image.getexif(), image.size
@@ -115,9 +115,9 @@ def own_shape(path: Path) -> tuple[int, int, int]:
         return 1 if image.mode.split(";")[0] in _GREY_MODES else 3, height, width
 
 
-def usual_shape(folder: Path) -> tuple[int, int, int]:
+def commonest_shape(folder: Path) -> tuple[int, int, int]:
     """Return the commonest (channels, height, width) in a folder: 3 channels if any image has."""
-    shapes = [own_shape(folder / name) for name in list_images(folder)]
+    shapes = [file_shape(folder / name) for name in list_images(folder)]
     height, width = Counter(shape[1:] for shape in shapes).most_common(1)[0][0]
     return max(shape[0] for shape in shapes), height, width
 

@@ -18,7 +18,7 @@ from duckrabbit.trials.columns import (
     NUMBERS,
     REQUIRED,
 )
-from duckrabbit.trials.diagnostics import Origin
+from duckrabbit.trials.diagnostics import TableOrigin
 from duckrabbit.trials.duplicates import resolve_duplicates
 from duckrabbit.trials.labels import (
     commonest_spellings,
@@ -41,7 +41,7 @@ _NA_MEANS_EMPTY = ("kind", "study", "question", "prompt", "flags", "choice_among
 _ROUNDED_ID = r"\d(?:[.,]\d+)?E\+\d+"
 
 
-def reading_notes(trials: pd.DataFrame) -> dict[Hashable, Any]:
+def reading_attrs(trials: pd.DataFrame) -> dict[Hashable, Any]:
     """Return the `attrs` that `read_trials` left on a table, after checking that it is one."""
     if not isinstance(trials, pd.DataFrame):
         raise UserError(
@@ -52,7 +52,7 @@ def reading_notes(trials: pd.DataFrame) -> dict[Hashable, Any]:
 
 
 def clean_trials(
-    table: pd.DataFrame, origin: Origin, duplicates: str | None = None
+    table: pd.DataFrame, origin: TableOrigin, duplicates: str | None = None
 ) -> pd.DataFrame:
     """Return a checked copy that has every standard column.
 
@@ -98,7 +98,7 @@ def clean_trials(
     return resolve_duplicates(table, origin, duplicates)
 
 
-def _with_known_columns(table: pd.DataFrame, origin: Origin) -> pd.DataFrame:
+def _with_known_columns(table: pd.DataFrame, origin: TableOrigin) -> pd.DataFrame:
     """Return the table as text, with every standard column under its standard name, in order."""
     keys = {name: column_key(name) for name in table.columns}
     table = table.rename(columns={n: key if key in KNOWN else str(n) for n, key in keys.items()})
@@ -117,7 +117,7 @@ def _with_known_columns(table: pd.DataFrame, origin: Origin) -> pd.DataFrame:
     return clean[[*(n for n in KNOWN if n in clean), *(n for n in clean if n not in KNOWN)]]
 
 
-def _to_booleans(cells: "pd.Series[str]", origin: Origin) -> "pd.Series[bool]":
+def _to_booleans(cells: "pd.Series[str]", origin: TableOrigin) -> "pd.Series[bool]":
     folded = map_distinct(cells, str.casefold)
     origin.refuse(cells, ~folded.isin(_FALSE + _TRUE), "is neither true nor false. Write one.")
     return folded.isin(_TRUE)
@@ -130,7 +130,7 @@ def _exclusion_reason(text: str) -> str:
     return "" if text.casefold() in _FALSE else text
 
 
-def _unify_levels(cells: "pd.Series[str]", origin: Origin) -> "pd.Series[str]":
+def _unify_levels(cells: "pd.Series[str]", origin: TableOrigin) -> "pd.Series[str]":
     """Give each level of a factor its commonest spelling."""
     given = without_missing(cells)
     origin.note(f"a {cells.name} such as NA counts as empty.", (given != cells).sum())

@@ -20,7 +20,7 @@ class NoAnswers(UserError):
 
 
 @dataclass
-class Origin:
+class TableOrigin:
     """Where one table came from, and the notes made while reading it.
 
     Attributes:
@@ -81,7 +81,7 @@ def quote_option(option: str, key: str, value: str) -> str:
     return f"`Reading({option}={json.dumps({key: value}, ensure_ascii=False)})`"
 
 
-def format_notes(origins: list[Origin]) -> list[str]:
+def format_notes(origins: list[TableOrigin]) -> list[str]:
     """Return each distinct note once, after the tables and the number of rows that it concerns."""
     sentences = []
     for text in dict.fromkeys(text for origin in origins for text in origin.notes):

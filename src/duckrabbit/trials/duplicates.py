@@ -3,7 +3,7 @@
 import pandas as pd
 
 from duckrabbit.trials.columns import ANONYMOUS, KNOWN, LOGS, MODEL
-from duckrabbit.trials.diagnostics import Origin
+from duckrabbit.trials.diagnostics import TableOrigin
 
 # Two rows can be the same trial only if they agree in all of these columns.
 _TRIAL_KEY = [
@@ -12,7 +12,7 @@ _TRIAL_KEY = [
 ]
 
 
-def resolve_duplicates(table: pd.DataFrame, origin: Origin, rule: str | None) -> pd.DataFrame:
+def resolve_duplicates(table: pd.DataFrame, origin: TableOrigin, rule: str | None) -> pd.DataFrame:
     """Refuse duplicate trials, unless the `rule` is to "keep" them or to keep the "first".
 
     A row is a duplicate if an earlier one has the same participant, stimulus, factors and trial

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from duckrabbit.core.io.header_rows import clean_cell
 from duckrabbit.trials.columns import LABELS
-from duckrabbit.trials.diagnostics import Origin
+from duckrabbit.trials.diagnostics import TableOrigin
 from duckrabbit.trials.numbers import MISSING
 
 _DECIMAL = re.compile(r"(-?[0-9]+)[.,]([0-9]+)")
@@ -77,20 +77,20 @@ def is_free_label(table: pd.DataFrame) -> "pd.Series[bool]":
     return (table["question"] != "") & (table["options"] == "") & has_no_key
 
 
-def offered_sets(options: "pd.Series[str]") -> "pd.Series[str]":
+def sorted_options(options: "pd.Series[str]") -> "pd.Series[str]":
     """Sort each list of options, so that lists which differ only in order become equal."""
     return map_distinct(
         options, lambda text: text and json.dumps(sorted(json.loads(text)), ensure_ascii=False)
     )
 
 
-def unify_label_spellings(table: pd.DataFrame, origin: Origin) -> dict[str, "pd.Series[str]"]:
+def unify_label_spellings(table: pd.DataFrame, origin: TableOrigin) -> dict[str, "pd.Series[str]"]:
     """Return the label columns, with each label spelt as its trial's options spell it.
 
     Where a trial has no options, labels that differ in letter case alone take the commonest
     spelling. `NA` and its like are empty cells, unless they are on offer or typed as free labels.
     """
-    option_set_of_row, option_sets = pd.factorize(offered_sets(table["options"]))
+    option_set_of_row, option_sets = pd.factorize(sorted_options(table["options"]))
     # For each set of options: from an option, or its lower case, to the option.
     option_spellings = [
         {label.casefold(): label for label in options} | {label: label for label in options}

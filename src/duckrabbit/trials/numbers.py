@@ -4,7 +4,7 @@ import math
 
 import pandas as pd
 
-from duckrabbit.trials.diagnostics import Origin
+from duckrabbit.trials.diagnostics import TableOrigin
 
 MISSING = ("", "na", "n/a", "#n/a", "nan", "<na>", "null")
 """What R, Excel, pandas and JavaScript write for an empty cell, in lower case."""
@@ -17,7 +17,7 @@ _THOUSANDS_POINT = r"-?[1-9]\d{0,2}(?:\.\d{3})+"
 
 
 def to_numbers(
-    cells: "pd.Series[str]", origin: Origin, *, seconds: bool = False
+    cells: "pd.Series[str]", origin: TableOrigin, *, seconds: bool = False
 ) -> "pd.Series[float]":
     """Return a column as floats, with NaN where it is empty.
 

@@ -13,7 +13,7 @@ from duckrabbit.core.io.dataframes import has_row_numbers, read_dataframe
 from duckrabbit.core.io.header_rows import column_key
 from duckrabbit.trials.clean import clean_trials
 from duckrabbit.trials.columns import MODEL
-from duckrabbit.trials.diagnostics import NoAnswers, Origin
+from duckrabbit.trials.diagnostics import NoAnswers, TableOrigin
 from duckrabbit.trials.find_images import find_images
 from duckrabbit.trials.inputs.concat import InputTable, concat_inputs
 from duckrabbit.trials.inputs.file_formats import read_cells, require_readable_size
@@ -91,7 +91,7 @@ def read_sources(
     if without_answers and not inputs:
         raise without_answers[0][1]
     for path, table in studies.items():
-        origin = Origin(str(path), has_reading=True)
+        origin = TableOrigin(str(path), has_reading=True)
         inputs.append(InputTable(path.resolve(), clean_trials(table, origin), origin, named=True))
     _fill_image_files([each for each in inputs if each.path.parent != _DATAFRAMES])
     table = concat_inputs(inputs, reading)
@@ -129,14 +129,14 @@ def _readers(
 def _read_file(path: Path, named: bool, reading: Reading) -> InputTable:
     if path.stat().st_size < _SMALLEST_TABLE:
         raise NoAnswers(f"{path} is empty. Name a table that holds answers.")
-    origin = Origin(str(path), has_reading=True)
+    origin = TableOrigin(str(path), has_reading=True)
     cells = read_cells(path, lambda names: _format_of(names, reading) is not None, reading, origin)
     table = _convert(RawTable(cells, reading, origin, path), path.resolve().parent)
     return InputTable(path.resolve(), table, origin, named)
 
 
 def _read_frame(frame: pd.DataFrame, name: str, reading: Reading) -> InputTable:
-    origin = Origin(name, has_reading=True, rows_by_position=not has_row_numbers(frame))
+    origin = TableOrigin(name, has_reading=True, rows_by_position=not has_row_numbers(frame))
     table = _convert(RawTable(read_dataframe(name, frame), reading, origin), Path.cwd())
     return InputTable(_DATAFRAMES / name, table, origin, named=True)
 

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 import sqlalchemy as sql
 
-from duckrabbit.collect.db.database import opened
+from duckrabbit.collect.db.database import open_database
 from duckrabbit.collect.db.engine import Access, transaction
 from duckrabbit.collect.db.group_commit import GroupCommitter
 from duckrabbit.collect.db.schema import ledger
@@ -14,7 +14,7 @@ from duckrabbit.collect.errors import RequestError
 
 @pytest.fixture
 def engine(tmp_path):
-    with opened(tmp_path / "study.sqlite") as engine:
+    with open_database(tmp_path / "study.sqlite") as engine:
         yield engine
 
 

@@ -53,7 +53,7 @@ def first_schema(study):
         ],
     }
     engine = connect(study / "study.sqlite")
-    with transaction(engine, Access.ALONE) as db:
+    with transaction(engine, Access.EXCLUSIVE) as db:
         migrations.upgrade(db, migrations.FIRST)
         db.exec_driver_sql("DROP TABLE alembic_version")
         for name, content in rows.items():

@@ -2,7 +2,7 @@ import pytest
 import torch
 from sklearn.linear_model import LogisticRegression
 
-from duckrabbit.models.training.linear_probe import ridge_head
+from duckrabbit.models.training.fit.linear_probe import ridge_head
 
 
 def test_the_head_is_the_ridge_regression_of_scikit_learn():

@@ -7,16 +7,16 @@ import pandas as pd
 from duckrabbit.analysis.data.exclusions import Exclusions
 from duckrabbit.analysis.data.prepare import CHOICE, prepare
 from duckrabbit.core.errors import UserError
-from duckrabbit.trials.clean import clean_trials, reading_notes
+from duckrabbit.trials.clean import clean_trials, reading_attrs
 from duckrabbit.trials.columns import HUMAN, MODEL
-from duckrabbit.trials.diagnostics import Origin, format_notes
+from duckrabbit.trials.diagnostics import TableOrigin, format_notes
 
 _MOST_NAMES_LISTED = 12
 
 
 def usable_answers(trials: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
     """Return the trials on which somebody labelled one image, and notes on those left out."""
-    origin, from_reading = Origin("The trial table"), reading_notes(trials)
+    origin, from_reading = TableOrigin("The trial table"), reading_attrs(trials)
     table = clean_trials(trials, origin)
     table = table[table["kind"] != MODEL]
     several_views = table["views"] != "" if "views" in table else False

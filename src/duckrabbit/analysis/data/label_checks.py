@@ -5,10 +5,10 @@ import json
 import pandas as pd
 
 from duckrabbit.analysis.data.condition_data import SCORES
-from duckrabbit.trials.diagnostics import Origin
+from duckrabbit.trials.diagnostics import TableOrigin
 
 
-def note_suspicious_labels(trials: pd.DataFrame, models: pd.DataFrame, origin: Origin) -> None:
+def note_suspicious_labels(trials: pd.DataFrame, models: pd.DataFrame, origin: TableOrigin) -> None:
     """Check the counted forced-choice trials, and leave a note on `origin` for each finding."""
     if len(trials) and (trials["response"] == "").all():
         origin.note(
@@ -26,7 +26,7 @@ def note_suspicious_labels(trials: pd.DataFrame, models: pd.DataFrame, origin: O
         )
 
 
-def _note_lone_answers(trials: pd.DataFrame, origin: Origin) -> None:
+def _note_lone_answers(trials: pd.DataFrame, origin: TableOrigin) -> None:
     """Note the answers that need a second one: another participant's, or the partner's."""
     answers = trials.loc[trials["target_b"] != "", ["group", "stimulus"]]
     origin.note(
@@ -50,7 +50,7 @@ def _matched_models(trials: pd.DataFrame, models: pd.DataFrame) -> list[str]:
     return list(models.loc[fits, "participant"].unique())
 
 
-def _check_label_column(trials: pd.DataFrame, name: str, origin: Origin) -> None:
+def _check_label_column(trials: pd.DataFrame, name: str, origin: TableOrigin) -> None:
     """Check the column `name`, which holds the label that responses are scored against."""
     n_trials = trials.groupby(["offer", name]).size()
     origin.note(

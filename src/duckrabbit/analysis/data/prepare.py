@@ -11,8 +11,8 @@ from duckrabbit.analysis.data.label_checks import note_suspicious_labels
 from duckrabbit.analysis.data.model_responses import machine_labels
 from duckrabbit.core.errors import UserError
 from duckrabbit.trials.columns import ANONYMOUS, LABELS, MODEL
-from duckrabbit.trials.diagnostics import Origin
-from duckrabbit.trials.labels import is_free_label, offered_sets
+from duckrabbit.trials.diagnostics import TableOrigin
+from duckrabbit.trials.labels import is_free_label, sorted_options
 
 BEST_WORST = ("best", "worst")
 """The two values of `question` in a best/worst task."""
@@ -25,7 +25,11 @@ ADDED = ("offer", "n_options", "task", "counted", "group")
 
 
 def prepare(
-    table: pd.DataFrame, origin: Origin, machine: str | None, rules: Exclusions, same_people: bool
+    table: pd.DataFrame,
+    origin: TableOrigin,
+    machine: str | None,
+    rules: Exclusions,
+    same_people: bool,
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Return the participants' rows and the models' rows. Notes are left on `origin`.
 
@@ -40,7 +44,7 @@ def prepare(
     An excluded participant keeps their rows, and `excluded` holds all their reasons on each row.
     """
     table = _split_stimuli_by_question(table.reset_index(drop=True), origin)
-    table = _as_categories(table.assign(offer=offered_sets(table["options"]), task=_tasks(table)))
+    table = _as_categories(table.assign(offer=sorted_options(table["options"]), task=_tasks(table)))
     trials, models = table[table["kind"] != MODEL], table[table["kind"] == MODEL]
     del table
     if trials.empty:
@@ -82,7 +86,7 @@ def _tasks(trials: pd.DataFrame) -> "pd.Series[str]":
     return task.mask(trials["question"].isin(BEST_WORST), RANKING)
 
 
-def _keep_studies_apart(trials: pd.DataFrame, origin: Origin) -> pd.DataFrame:
+def _keep_studies_apart(trials: pd.DataFrame, origin: TableOrigin) -> pd.DataFrame:
     """If an id occurs in several studies, rename every participant STUDY/ID, with a note."""
     people = trials[["kind", "participant", "study"]].drop_duplicates()
     shared = people[
@@ -103,7 +107,7 @@ def _keep_studies_apart(trials: pd.DataFrame, origin: Origin) -> pd.DataFrame:
     return trials.assign(**renamed)
 
 
-def _split_stimuli_by_question(table: pd.DataFrame, origin: Origin) -> pd.DataFrame:
+def _split_stimuli_by_question(table: pd.DataFrame, origin: TableOrigin) -> pd.DataFrame:
     """Where several questions were asked about one image, make each a stimulus of its own.
 
     Otherwise an answer to one question would count as a disagreement with an answer to another.

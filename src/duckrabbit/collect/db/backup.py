@@ -7,7 +7,12 @@ from pathlib import Path
 import sqlalchemy as sql
 
 from duckrabbit.collect.db import schema
-from duckrabbit.collect.db.database import find_database, never_served_error, opened, snapshot
+from duckrabbit.collect.db.database import (
+    find_database,
+    never_served_error,
+    open_database,
+    snapshot,
+)
 from duckrabbit.collect.db.engine import Access, transaction
 from duckrabbit.core.errors import UserError
 from duckrabbit.core.io.files import new_file
@@ -50,7 +55,7 @@ def back_up(study: str | Path, out: str | Path) -> int:
             raise never_served_error(folder)
         with new_file(out) as scratch:
             scratch.touch(0o600)
-            with opened(scratch) as engine, transaction(engine, Access.ALONE) as copy:
+            with open_database(scratch) as engine, transaction(engine, Access.EXCLUSIVE) as copy:
                 for table in schema.metadata.sorted_tables:
                     rows = source.execute(
                         sql.select(table).execution_options(yield_per=_ROWS_PER_BATCH)

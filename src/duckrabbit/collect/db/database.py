@@ -2,10 +2,10 @@
 
 There are four ways to open it:
 
-    snapshot    To read one moment of it. A SQLite file is left unchanged.
-    editing     To change a study that has been served, in one transaction.
-    prepared    To work with a study whose database may not exist yet, as the server does.
-    opened      Like `prepared`, but it creates only the tables, and no id or secret.
+    snapshot             To read one moment of it. A SQLite file is left unchanged.
+    editing              To change a study that has been served, in one transaction.
+    open_study_database  To work with a database that may not exist yet, as the server does.
+    open_database        The same, but it creates only the tables, and no id or secret.
 """
 
 import secrets
@@ -62,7 +62,7 @@ def find_database(folder: Path) -> Location:
 
 
 @contextmanager
-def opened(location: Location) -> Iterator[sql.Engine]:
+def open_database(location: Location) -> Iterator[sql.Engine]:
     """Yield an engine, after creating the database's tables or bringing them up to date."""
     with _explaining_errors(location), _connected(location) as engine:
         _upgrade(engine, location)
@@ -70,10 +70,10 @@ def opened(location: Location) -> Iterator[sql.Engine]:
 
 
 @contextmanager
-def prepared(folder: Path, setting: str | None) -> Iterator[sql.Engine]:
+def open_study_database(folder: Path, setting: str | None) -> Iterator[sql.Engine]:
     """Yield an engine for the study in `folder`, after giving a new study its id and secret."""
-    with opened(database_location(folder, setting)) as engine:
-        with transaction(engine, Access.ALONE) as db:
+    with open_database(database_location(folder, setting)) as engine:
+        with transaction(engine, Access.EXCLUSIVE) as db:
             if not db.scalar(sql.select(schema.study.c.id)):
                 identity = {"id": secrets.token_hex(8), "secret": secrets.token_hex(32)}
                 blank = {"format_version": schema.FORMAT_VERSION, "design": {}, "cells": []}
@@ -87,7 +87,7 @@ def editing(folder: Path) -> Iterator[sql.Connection]:
     location = find_database(folder)
     if isinstance(location, Path) and not location.exists():
         raise never_served_error(folder)
-    with opened(location) as engine, transaction(engine, Access.ALONE) as db:
+    with open_database(location) as engine, transaction(engine, Access.EXCLUSIVE) as db:
         if not db.scalar(sql.select(schema.study.c.id)):
             raise never_served_error(folder)
         yield db
@@ -158,7 +158,7 @@ def _upgrade(engine: sql.Engine, location: Location) -> None:
     from duckrabbit.collect.db.migrations import upgrade
 
     # All steps are one transaction, so a failure leaves the database as it was.
-    with transaction(engine, Access.ALONE) as db:
+    with transaction(engine, Access.EXCLUSIVE) as db:
         upgrade(db)
 
 

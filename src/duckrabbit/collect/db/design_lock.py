@@ -41,7 +41,7 @@ def adopt_design(db: sql.Connection, study: Study, *, discard_rehearsals: bool =
         finished = sql.select(columns.id).where(columns.completed_at.is_not(None))
         for participant in db.scalars(finished).all():
             participants.apply_exclusion_rules(db, participant, study.file.exclude)
-    adopted = {"design": stored_form(study), "cells": list(study.cells), "rules": rules}
+    adopted = {"design": design_as_stored(study), "cells": list(study.cells), "rules": rules}
     db.execute(sql.update(schema.study).values(adopted))
     _store_image_files(db, study)
 
@@ -64,7 +64,7 @@ def require_same_design(db: sql.Connection, study: Study) -> None:
     )
 
 
-def stored_form(study: Study) -> dict[str, Any]:
+def design_as_stored(study: Study) -> dict[str, Any]:
     """Return the design as it would come back from the database, with lists in place of tuples."""
     design: dict[str, Any] = json.loads(json.dumps(design_fingerprint(study)))
     return design
@@ -72,7 +72,7 @@ def stored_form(study: Study) -> dict[str, Any]:
 
 def _describe_change(db: sql.Connection, study: Study) -> str:
     """Name the first setting that differs from the stored design. Return "" if none does."""
-    current, stored = stored_form(study), db.scalars(sql.select(schema.study.c.design)).one()
+    current, stored = design_as_stored(study), db.scalars(sql.select(schema.study.c.design)).one()
     if stored.pop("partial", False):
         # The first schema described a design with other keys. Its migration kept only those that
         # mean the same today, so only they and the images' hashes can be compared.

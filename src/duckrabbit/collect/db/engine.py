@@ -27,7 +27,7 @@ class Access(IntEnum):
     """Only reads, and sees the database as it was at one moment."""
     APPEND = 1
     """Adds answers or events of single participants. On PostgreSQL, several can run at once."""
-    ALONE = 2
+    EXCLUSIVE = 2
     """Is the only writer, so what it has read cannot change before it writes."""
 
 

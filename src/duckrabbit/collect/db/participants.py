@@ -101,7 +101,7 @@ def finish(db: sql.Connection, participant: str, rules: Exclude) -> None:
         apply_exclusion_rules(db, participant, rules)
 
 
-def release(db: sql.Connection, participant: str, rules: Exclude) -> None:
+def finish_without_partner(db: sql.Connection, participant: str, rules: Exclude) -> None:
     """Let a participant in a pair study finish without a partner, unless they already have one."""
     if_unpaired = sql.update(schema.participants).filter_by(id=participant, partner=None)
     if db.execute(if_unpaired.values(partner="", planned=None)).rowcount:

@@ -10,7 +10,7 @@ from typing import Any
 import sqlalchemy as sql
 
 from duckrabbit.collect.db import schema
-from duckrabbit.collect.db.database import prepared
+from duckrabbit.collect.db.database import open_study_database
 from duckrabbit.collect.db.engine import Access, transaction
 from duckrabbit.collect.db.keys import Keys
 from duckrabbit.collect.prolific.client import Client
@@ -44,7 +44,7 @@ class Account:
 
     def write_ledger(self, key: str, value: Any) -> None:
         """Replace an entry of the ledger. A person's id may go in only as a keyed hash."""
-        with transaction(self.engine, Access.ALONE) as db:
+        with transaction(self.engine, Access.EXCLUSIVE) as db:
             db.execute(sql.delete(schema.ledger).filter_by(key=f"prolific/{key}"))
             db.execute(sql.insert(schema.ledger), {"key": f"prolific/{key}", "value": value})
 
@@ -93,7 +93,7 @@ def open_account(study: str | Path) -> Iterator[Account]:
             f"{folder / FILE_NAME}: recruit.source is {source}, so the server would not "
             "know Prolific's participants. Set it to prolific."
         )
-    with Client() as client, prepared(folder, file.hosting.database) as engine:
+    with Client() as client, open_study_database(folder, file.hosting.database) as engine:
         with transaction(engine, Access.READ) as db:
             keys = Keys.of(db)
         yield Account(folder, file, engine, keys, client)

@@ -123,5 +123,5 @@ def _admit_to_own_sessions(account: Account, people: list[Person], listing_id: s
     """Let the server accept these people's links from the new listing (see `Enrolment`)."""
     theirs = schema.recruits.c.participant.in_([person.participant for person in people])
     invitation = account.keys.derive("invitation", listing_id)
-    with transaction(account.engine, Access.ALONE) as db:
+    with transaction(account.engine, Access.EXCLUSIVE) as db:
         db.execute(sql.update(schema.recruits).where(theirs).values(invited_to=invitation))

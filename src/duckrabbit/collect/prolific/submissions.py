@@ -107,7 +107,7 @@ def fetch_submissions(account: Account) -> list[Submission]:
     """
     entries = list(_entries_of_every_round(account))
     submissions = []
-    with transaction(account.engine, Access.ALONE) as db:
+    with transaction(account.engine, Access.EXCLUSIVE) as db:
         persons = {person.participant: person for person in roster(db)}
         recruits = {row.key: row for row in db.execute(sql.select(schema.recruits))}
         for round_, reward_cents, entry in entries:

@@ -8,7 +8,7 @@ from typing import Any
 import sqlalchemy as sql
 
 from duckrabbit.collect.db import participants, schema, slots
-from duckrabbit.collect.db.design_lock import stored_form
+from duckrabbit.collect.db.design_lock import design_as_stored
 from duckrabbit.collect.db.keys import Keys, keys_match
 from duckrabbit.collect.db.schema import PREVIEW
 from duckrabbit.collect.errors import RequestError
@@ -50,7 +50,7 @@ class EntryResult:
 
 
 class Enrolment:
-    """Lets visitors into one study. Each method needs a transaction with `Access.ALONE`.
+    """Lets visitors into one study. Each method needs a transaction with `Access.EXCLUSIVE`.
 
     Below, `browser` is what the database already knows of the visit's token: its row in
     `schema.tokens`, with its participant's `kind` and `slot`. It is None for a new token.
@@ -58,7 +58,7 @@ class Enrolment:
 
     def __init__(self, study: Study, recruiter: Recruiter, keys: Keys) -> None:
         self._study, self._recruiter, self._keys = study, recruiter, keys
-        self._design = stored_form(study)
+        self._design = design_as_stored(study)
 
     def arrive(self, db: sql.Connection, visit: Visit) -> EntryResult:
         """Decide what a visitor may do, and link their token to the person that they prove to be.

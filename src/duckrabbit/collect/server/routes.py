@@ -73,7 +73,7 @@ class ParticipantApi:
     async def enter(self, request: Request) -> Response:
         """Tell a browser that has just opened the study whether it may begin or continue."""
         visit = await self._read_visit(request)
-        result = await self._run(Access.ALONE, self._enrolment.arrive, visit)
+        result = await self._run(Access.EXCLUSIVE, self._enrolment.arrive, visit)
         async with self._one_trial_list_at_a_time(request) if result.participant else nullcontext():
             return await self._reply_with_state(request, result, visit.recruiter_id)
 
@@ -83,7 +83,7 @@ class ParticipantApi:
         if wait_s := self._consent_limiter.charge(client_address(request.scope)):
             return too_many_requests(wait_s)
         async with self._one_trial_list_at_a_time(request):
-            result, state = await self._run(Access.ALONE, self._enrol, visit)
+            result, state = await self._run(Access.EXCLUSIVE, self._enrol, visit)
         request.scope[ENROLLED] = result.participant is not None
         return JSONResponse(state)
 
@@ -97,7 +97,7 @@ class ParticipantApi:
         """Send the code for a visitor who leaves before consenting."""
         token, body = requests.token(request), await requests.parsed_body(request, requests.Exit)
         identity = await asyncio.to_thread(self._recruiter.identify, body.link)
-        await self._run(Access.ALONE, record_exit, token, body.reason)
+        await self._run(Access.EXCLUSIVE, record_exit, token, body.reason)
         recruiter_id, gets_code = identity.id if identity else None, "preview" not in body.link
         return JSONResponse(
             self._states.without_session(body.reason, recruiter_id, gets_code=gets_code)
@@ -106,7 +106,7 @@ class ParticipantApi:
     async def withdraw(self, request: Request) -> Response:
         """Delete a participant's data, at their own request."""
         token = requests.token(request)
-        participant, recruiter_id = await self._run(Access.ALONE, self._store.withdraw, token)
+        participant, recruiter_id = await self._run(Access.EXCLUSIVE, self._store.withdraw, token)
         self._upcoming.forget(token)
         await asyncio.to_thread(
             loop_files.delete_models_of, self._study.folder / loop_files.LOOP, participant
@@ -170,7 +170,7 @@ class ParticipantApi:
         # In a pair study, a participant may have answered everything and be waiting for more.
         waiting = state["state"] == "session" and not state["remaining"] and not state["end"]
         if waiting and await self._run(
-            Access.ALONE, self._states.release_if_overdue, result.participant
+            Access.EXCLUSIVE, self._states.release_if_overdue, result.participant
         ):
             state = await read_state()
         return JSONResponse(state)

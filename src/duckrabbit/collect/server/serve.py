@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Self
 from urllib.parse import quote
 
-from duckrabbit.collect.db.database import prepared
+from duckrabbit.collect.db.database import open_study_database
 from duckrabbit.collect.db.design_lock import adopt_design
 from duckrabbit.collect.db.engine import Access, transaction
 from duckrabbit.collect.db.keys import Keys
@@ -159,8 +159,10 @@ def serve(
         _require_support_for_workers(checked)
     with ExitStack() as resources:
         listener = resources.enter_context(_listen(host, port))
-        engine = resources.enter_context(prepared(checked.folder, checked.file.hosting.database))
-        with transaction(engine, Access.ALONE) as db:
+        engine = resources.enter_context(
+            open_study_database(checked.folder, checked.file.hosting.database)
+        )
+        with transaction(engine, Access.EXCLUSIVE) as db:
             adopt_design(db, checked, discard_rehearsals=discard_rehearsals)
             extend_leases_after_downtime(db, checked)
             keys = Keys.of(db)

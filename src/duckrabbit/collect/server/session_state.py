@@ -85,7 +85,7 @@ class StateBuilder:
         waiting = person.planned is not None and person.answered == person.total
         limit_s = 60 * file.pairs.wait_minutes if file.pairs else 0
         if overdue := waiting and participants.idle_seconds(db, participant) > limit_s:
-            participants.release(db, participant, file.exclude)
+            participants.finish_without_partner(db, participant, file.exclude)
         return bool(overdue)
 
     def _end_page(self, db: sql.Connection, person: Any) -> State:

@@ -11,7 +11,7 @@ import sys
 import threading
 from pathlib import Path
 
-from duckrabbit.collect.db.database import database_location, opened
+from duckrabbit.collect.db.database import database_location, open_database
 from duckrabbit.collect.db.design_lock import require_same_design
 from duckrabbit.collect.db.engine import Access, transaction
 from duckrabbit.collect.server.app import create_app
@@ -59,7 +59,7 @@ def _run_worker(folder: str, socket_descriptor: str) -> None:
     stop = threading.Event()
     threading.Thread(target=_stop_when_input_closes, args=[stop], daemon=True).start()
     study = open_study(folder)
-    with opened(database_location(study.folder, study.file.hosting.database)) as engine:
+    with open_database(database_location(study.folder, study.file.hosting.database)) as engine:
         # The study's file may have been edited since the parent read it.
         with transaction(engine, Access.READ) as db:
             require_same_design(db, study)

@@ -58,7 +58,7 @@ def opening_trials(study: Study, slot: int) -> tuple[list[Trial], int]:
     return first, len(trials) + pairs.stimuli + pairs.controls
 
 
-def is_open(trial: Trial) -> bool:
+def is_replaceable(trial: Trial) -> bool:
     """Say whether the loop may replace this trial's stimulus: all but catch and practice trials."""
     return not (trial.catch or trial.practice)
 
@@ -66,7 +66,7 @@ def is_open(trial: Trial) -> bool:
 def next_batch(plan: Sequence[Trial], given: int, size: int) -> list[Trial]:
     """Skip the first `given` planned trials, and return the next that include `size` open ones."""
     rest = list(plan[given:])
-    open_positions = [position for position, trial in enumerate(rest) if is_open(trial)]
+    open_positions = [position for position, trial in enumerate(rest) if is_replaceable(trial)]
     return rest[: open_positions[size]] if size < len(open_positions) else rest
 
 
@@ -77,7 +77,9 @@ def with_stimuli(
     random = stream(study.file.seed, "batch", slot, batch[0].number)
     builder = TrialBuilder(study, slot, 0, random)
     specs = iter([_spec(study, item) for item in builder.sample(chosen, len(chosen))])
-    return [builder.build(t.number, next(specs), t.pause) if is_open(t) else t for t in batch]
+    return [
+        builder.build(t.number, next(specs), t.pause) if is_replaceable(t) else t for t in batch
+    ]
 
 
 def round_two(
@@ -112,7 +114,7 @@ def with_partner(trials: Sequence[Trial], participant: str, partner: str) -> lis
 
     def filled_in(trial: Trial) -> Trial:
         columns = trial.columns
-        if columns.get("round") != 1 or not is_open(trial):
+        if columns.get("round") != 1 or not is_replaceable(trial):
             return trial
         gets_a = (derive_seed(0, *pair, trial.stimulus) + pair.index(participant)) % 2
         target = columns.get("target_a" if gets_a else "target_b", "")

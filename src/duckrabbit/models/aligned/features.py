@@ -179,5 +179,5 @@ def _member_logits(model: Classifier, pixels: Tensor) -> Tensor:
     raise_if_cancelled()
     normalised = (resized(pixels, model.shape) - model.mean) / model.std
     if isinstance(model.network, DistilledEnsemble):
-        return model.network.votes(normalised)
+        return model.network.member_logits(normalised)
     return torch.stack([member(normalised) for member in model.network.members], 1)

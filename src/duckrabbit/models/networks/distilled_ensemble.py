@@ -32,7 +32,7 @@ class DistilledEnsemble(nn.Module):
         self.common = nn.Linear(width, classes)
         self.own = nn.Linear(width, members * classes)
 
-    def votes(self, pixels: Tensor) -> Tensor:
+    def member_logits(self, pixels: Tensor) -> Tensor:
         """Return each member's logits, (n, members, classes)."""
         hidden = self.entry(self._features(pixels))
         hidden = hidden + self.block(hidden)
@@ -41,7 +41,7 @@ class DistilledEnsemble(nn.Module):
         return own + _GAIN * common[:, None]
 
     def forward(self, pixels: Tensor) -> Tensor:
-        return self.votes(pixels).log_softmax(2).logsumexp(1) - math.log(self.members)
+        return self.member_logits(pixels).log_softmax(2).logsumexp(1) - math.log(self.members)
 
     def _features(self, pixels: Tensor) -> Tensor:
         """Return the convolutional features and the pixels themselves, (n, features).

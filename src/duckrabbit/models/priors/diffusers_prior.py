@@ -24,7 +24,7 @@ from duckrabbit.models.priors.diffusers_config import (
 _LATEST_FIRST_TIME = 0.95
 
 
-class PipelinePrior(Prior):
+class DiffusersPrior(Prior):
     """A U-Net that denoises pixels in [-1, 1], or the scaled code of an autoencoder.
 
     Our time t stands for the pipeline's time step whose ᾱ is nearest to cos²(πt/2). A setting

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from duckrabbit.core.errors import UserError
 from duckrabbit.core.progress import Progress
-from duckrabbit.stimuli.convert import Size, convert_image, list_images, usual_shape, with_size
+from duckrabbit.stimuli.convert import Size, commonest_shape, convert_image, list_images, with_size
 from duckrabbit.stimuli.image_source import IN_MEMORY, ImageSource, image_folder, is_folder
 from duckrabbit.stimuli.images import Images
 
@@ -59,7 +59,7 @@ def training_shape(folder: Path, size: Size, longest_side: int) -> tuple[int, in
     This is `size` if it is given. Otherwise it is the images' commonest size, shrunk to
     `longest_side` if it is larger.
     """
-    channels, height, width = with_size(usual_shape(folder), size)
+    channels, height, width = with_size(commonest_shape(folder), size)
     if size is None and (scale := longest_side / max(height, width)) < 1:
         # A U-Net needs sides that are multiples of 4.
         height, width = (4 * round(side * scale / 4) for side in (height, width))

@@ -79,8 +79,8 @@ class Criterion:
         members = [probs[m][:, self.columns(m, ids)] for m in self.side_a]
         ensemble = np.mean(members, 0)
         p_a, p_b = (
-            self.chances(probs, self.side_a, targets_a),
-            self.chances(probs, self.side_b, targets_b),
+            self.target_probs(probs, self.side_a, targets_a),
+            self.target_probs(probs, self.side_b, targets_b),
         )
         if self.side_b:
             both = [p_a, p_b] if self.every_model else [p_a.mean(0)[None], p_b.mean(0)[None]]
@@ -119,7 +119,7 @@ class Criterion:
             "surrogate": None if self.surrogate is None else describe_model(self.surrogate),
         }
 
-    def chances(
+    def target_probs(
         self, probs: Sequence[Floats], side: Sequence[int], targets: Sequence[str]
     ) -> Floats:
         """Return the probability of each image's target, (models of the side, n); NaN for none."""

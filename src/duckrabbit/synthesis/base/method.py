@@ -11,8 +11,7 @@ from duckrabbit.synthesis.base.allocation import class_quotas, pair_quotas
 from duckrabbit.synthesis.base.criterion import Criterion
 from duckrabbit.synthesis.base.goals import PAIR_GOALS
 from duckrabbit.synthesis.base.job import Job, S
-from duckrabbit.synthesis.base.proposal import Proposal as Proposal
-from duckrabbit.synthesis.base.proposal import ProposedImage as ProposedImage
+from duckrabbit.synthesis.base.proposal import Proposal
 from duckrabbit.synthesis.base.quota import Attempt, Quota
 from duckrabbit.synthesis.base.settings import Settings
 from duckrabbit.synthesis.base.targets import Targets, resolve_classes, resolve_pairs

@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from duckrabbit.stimuli.images import Images, image_id, read_png
+from duckrabbit.stimuli.images import Images, image_id, png_bytes, read_png
 from duckrabbit.stimuli.stimulus_set import FILES, StimulusSet
-from duckrabbit.synthesis.methods.search import png_bytes
 
 
 def keep_original(original: Images) -> tuple[dict[str, object], dict[str, bytes]]:

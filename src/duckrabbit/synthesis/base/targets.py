@@ -18,7 +18,7 @@ def resolve_classes(targets: Targets | None, model: Classifier) -> list[str]:
     if targets is None:
         return list(model.labels.ids)
     classes: list[str] = []
-    for item in _split(targets):
+    for item in split_targets(targets):
         if len(item) != 1 or not item[0]:
             raise UserError(
                 f"The target '{':'.join(item)}' is not one class, and this method aims at one. "
@@ -56,7 +56,7 @@ def resolve_pairs(
                 'pairs. Name them, as in `targets="3:5,4:9"`, or give `count=`.'
             )
         return list(all_pairs(shared, 2))
-    items = _split(targets)
+    items = split_targets(targets)
     if len(items) > 1 and all(len(item) == 1 for item in items):
         items = [(a, b) for (a,), (b,) in all_pairs(items, 2)]
     pairs = []
@@ -89,7 +89,7 @@ def split_evenly(count: int, pairs: Sequence[Pair], seed: int) -> dict[Pair, int
     return {pair: share for pair, share in shares.items() if share}
 
 
-def _split(targets: Targets) -> list[tuple[str, ...]]:
+def split_targets(targets: Targets) -> list[tuple[str, ...]]:
     """Return each target as a tuple of one or two class names."""
     if isinstance(targets, str) or not isinstance(targets, Iterable):
         targets = str(targets).split(",")

@@ -16,7 +16,7 @@ from duckrabbit.models.base.label_map import GroupedClassifier, LabelMap
 from duckrabbit.models.base.validate import require_gradients
 from duckrabbit.models.device_wrapper import models_on_device
 from duckrabbit.models.load_prior import PriorLike, prior_shape
-from duckrabbit.stimuli.convert import usual_shape
+from duckrabbit.stimuli.convert import commonest_shape
 from duckrabbit.synthesis.base.cpu import torch_threads
 from duckrabbit.synthesis.base.job import AUTO, Job
 from duckrabbit.synthesis.base.method import Method
@@ -125,7 +125,7 @@ class Request:
         # A bare torch module does not know its input shape, so these are tried in turn.
         shapes = list(load.USUAL_SHAPES)
         if self.images is not None and any(map(load.may_be_bare, given)):
-            shapes = [usual_shape(self.images), *(shapes if self.method.takes_prior else ())]
+            shapes = [commonest_shape(self.images), *(shapes if self.method.takes_prior else ())]
         if self.method.takes_prior and self.prior is not None:
             shapes.insert(0, self._prior_shape() or load.DIGIT_SHAPE)
         models = load.load_models(given, shapes, self.labels)

@@ -2,13 +2,10 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from io import BytesIO
 from typing import Any
 
-from PIL import Image
 from torch import Tensor
 
-from duckrabbit.stimuli.images import Images
 from duckrabbit.synthesis.base.job import Job, S
 
 PassTest = Callable[[Tensor, Tensor], Tensor]
@@ -48,11 +45,3 @@ def pass_test(threshold: float | None) -> PassTest:
         return (columns[:, 0] == targets) & clearly_first & (probs[:, 0] > least)
 
     return passes
-
-
-def png_bytes(image: Images) -> bytes:
-    """Encode an image that is kept beside a stimulus, such as its original or its patch."""
-    file = BytesIO()
-    # The default level takes several times as long, for files that are hardly smaller.
-    Image.fromarray(image).save(file, format="PNG", compress_level=1)
-    return file.getvalue()

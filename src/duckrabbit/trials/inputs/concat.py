@@ -15,7 +15,7 @@ import pandas as pd
 from duckrabbit.core.errors import UserError
 from duckrabbit.core.io.header_rows import MAX_ROWS, too_many_rows
 from duckrabbit.trials.columns import ANONYMOUS, MODEL
-from duckrabbit.trials.diagnostics import Origin, format_notes
+from duckrabbit.trials.diagnostics import TableOrigin, format_notes
 from duckrabbit.trials.duplicates import resolve_duplicates
 from duckrabbit.trials.options import Reading
 
@@ -57,7 +57,7 @@ class InputTable:
 
     path: Path
     table: pd.DataFrame
-    origin: Origin
+    origin: TableOrigin
     named: bool
 
     @cached_property
@@ -105,7 +105,7 @@ def concat_inputs(inputs: list[InputTable], reading: Reading) -> pd.DataFrame:
         )
     joined = pd.concat(tables, ignore_index=True)
     if reading.same_participants and len(inputs) > 1:
-        origin = Origin(_ALL_INPUTS, has_reading=True)
+        origin = TableOrigin(_ALL_INPUTS, has_reading=True)
         joined = resolve_duplicates(joined, origin, reading.duplicates).reset_index(drop=True)
         notes += format_notes([origin])
     joined.attrs = {"notes": notes, "same_participants": reading.same_participants}

@@ -26,7 +26,7 @@ from duckrabbit.core.io.header_rows import (
     find_header,
     too_many_rows,
 )
-from duckrabbit.trials.diagnostics import Origin
+from duckrabbit.trials.diagnostics import TableOrigin
 from duckrabbit.trials.options import Reading
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".xlsx", ".parquet", ".npy")
@@ -54,7 +54,9 @@ def require_readable_size(path: Path | str, size: int) -> None:
         )
 
 
-def read_cells(path: Path, is_header: IsHeader, reading: Reading, origin: Origin) -> pd.DataFrame:
+def read_cells(
+    path: Path, is_header: IsHeader, reading: Reading, origin: TableOrigin
+) -> pd.DataFrame:
     """Read a delimited, JSON, xlsx, Parquet or NumPy file."""
     suffix = path.suffix.lower()
     if suffix in UNSUPPORTED:
@@ -74,7 +76,7 @@ def read_cells(path: Path, is_header: IsHeader, reading: Reading, origin: Origin
         return build_text_table(path, _with_header(rows, reading, origin))
 
 
-def _with_header(rows: Iterator[Row], reading: Reading, origin: Origin) -> Iterator[Row]:
+def _with_header(rows: Iterator[Row], reading: Reading, origin: TableOrigin) -> Iterator[Row]:
     """Add the header 0, 1, 2, ... to a matrix of counts that starts with a row of numbers.
 
     Numbers that count up from 0 or 1, or that are the user's `options`, are a header already.
@@ -91,7 +93,7 @@ def _with_header(rows: Iterator[Row], reading: Reading, origin: Origin) -> Itera
 
 
 def _read_workbook(
-    path: Path, is_header: IsHeader, reading: Reading, origin: Origin
+    path: Path, is_header: IsHeader, reading: Reading, origin: TableOrigin
 ) -> pd.DataFrame:
     import openpyxl
 
@@ -121,7 +123,7 @@ def _sheet_rows(sheet: Any, is_header: IsHeader) -> Iterator[Row]:
 
 
 def _choose_sheet(
-    origin: Origin, sheets: dict[str, Iterator[Row]], is_header: IsHeader, sheet: str | None
+    origin: TableOrigin, sheets: dict[str, Iterator[Row]], is_header: IsHeader, sheet: str | None
 ) -> Iterator[Row]:
     """Return the rows of the `sheet` named, or else of the only one that could hold trials."""
     path = origin.name

@@ -10,7 +10,7 @@ import pandas as pd
 from duckrabbit.core.errors import UserError, suggest
 from duckrabbit.core.io.header_rows import ROW_NAMES, column_key
 from duckrabbit.trials.columns import KNOWN
-from duckrabbit.trials.diagnostics import NoAnswers, Origin, quote_option
+from duckrabbit.trials.diagnostics import NoAnswers, TableOrigin, quote_option
 from duckrabbit.trials.labels import map_distinct, match_key
 from duckrabbit.trials.numbers import to_numbers
 from duckrabbit.trials.options import Reading
@@ -41,7 +41,7 @@ class RawTable:
 
     cells: pd.DataFrame
     reading: Reading
-    origin: Origin
+    origin: TableOrigin
     path: Path | None = None
 
     def find(self, *names: str) -> str | None:

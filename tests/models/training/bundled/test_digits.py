@@ -86,4 +86,7 @@ def test_a_stopped_run_keeps_its_finished_models_and_makes_the_rest(small_mnist,
 
 def test_the_panel_is_made_by_its_recipe(small_mnist, tmp_path):
     dr.train_digit_models(tmp_path, ["panel"], mnist=small_mnist, effort=0.001)
-    assert dr.load_model(tmp_path / "panel").network.votes(torch.zeros(1, 1, 28, 28)).shape[1] == 8
+    assert (
+        dr.load_model(tmp_path / "panel").network.member_logits(torch.zeros(1, 1, 28, 28)).shape[1]
+        == 8
+    )

@@ -12,5 +12,7 @@ def test_the_student_learns_how_its_teachers_differ():
     logits = teacher_logits(teachers, pixels, silent)
     student = DistilledEnsemble((1, 8, 8), classes=3, members=4, width=96)
     distil(student, pixels, logits, 150, silent)
-    true, learnt = (each - each.mean(1, keepdim=True) for each in (logits, student.votes(pixels)))
+    true, learnt = (
+        each - each.mean(1, keepdim=True) for each in (logits, student.member_logits(pixels))
+    )
     assert (learnt - true).std() < 0.5 * true.std()

@@ -65,4 +65,4 @@ def distil(
     for rows in batches.checkpointed(checkpoints, student, optimiser):
         target = logits[rows]
         weight = (target.mean(1, keepdim=True) / 3).softmax(2) + 0.02
-        optimiser.step((weight * (student.votes(pixels[rows]) - target) ** 2).sum(2).mean())
+        optimiser.step((weight * (student.member_logits(pixels[rows]) - target) ** 2).sum(2).mean())

@@ -17,7 +17,7 @@ from duckrabbit.models.io.folder import round_to_stored
 from duckrabbit.models.io.pretrained import explain_download_errors
 from duckrabbit.models.networks.architectures import LinearProbe, build_network
 from duckrabbit.models.training.fit.classifier import Schedule, fit_classifier
-from duckrabbit.models.training.linear_probe import backbone_config, fit_head
+from duckrabbit.models.training.fit.linear_probe import backbone_config, fit_head
 from duckrabbit.models.training.optim import channels_first_view, epochs_for
 from duckrabbit.stimuli.images import Images
 

@@ -17,7 +17,7 @@ from duckrabbit.models.base.prior import Prior
 from duckrabbit.models.base.validate import require_gradients
 from duckrabbit.models.device_wrapper import copy_to_device, move_prior
 from duckrabbit.models.load_prior import PriorLike, load_prior
-from duckrabbit.models.priors.diffusers_prior import PipelinePrior
+from duckrabbit.models.priors.diffusers_prior import DiffusersPrior
 from duckrabbit.synthesis.base.cpu import in_chunks
 from duckrabbit.synthesis.base.criterion import Criterion
 from duckrabbit.synthesis.base.goals import PAIR_GOALS
@@ -113,7 +113,7 @@ class GuidedDiffusion(Method[DiffusionSettings]):
         move_prior(prior, self.job.device)
         self.settings = for_prior(self.settings, prior)
         self.job = replace(self.job, settings=self.settings)
-        if isinstance(prior, PipelinePrior):
+        if isinstance(prior, DiffusersPrior):
             # The gradient keeps all of a U-Net's activations in memory.
             fitting = max(1, _PIXELS_IN_UNET_BATCH // math.prod(prior.image_shape[1:]))
             self.batch_size = self.settings.batch_size or fitting * (

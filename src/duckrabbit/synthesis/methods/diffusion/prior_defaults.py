@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from duckrabbit.models.base.prior import Prior
-from duckrabbit.models.priors.diffusers_prior import PipelinePrior
+from duckrabbit.models.priors.diffusers_prior import DiffusersPrior
 from duckrabbit.synthesis.methods.diffusion.settings import DiffusionSettings
 
 # A prior over a short latent code: steps are cheap, and every code decodes to a plausible image,
@@ -33,5 +33,5 @@ _UNET: dict[str, Any] = {
 
 def for_prior(settings: DiffusionSettings, prior: Prior) -> DiffusionSettings:
     """Return the settings with the prior's defaults in place of those that are None."""
-    usual = _UNET if isinstance(prior, PipelinePrior) else _SHORT_CODE
+    usual = _UNET if isinstance(prior, DiffusersPrior) else _SHORT_CODE
     return replace(settings, **{k: v for k, v in usual.items() if getattr(settings, k) is None})

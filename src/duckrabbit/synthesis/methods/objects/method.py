@@ -8,7 +8,7 @@ from pathlib import Path
 from duckrabbit.core.errors import UserError
 from duckrabbit.core.seeds import stream
 from duckrabbit.models.base.classifier import to_images
-from duckrabbit.stimuli.images import Images, image_id
+from duckrabbit.stimuli.images import Images, image_id, png_bytes
 from duckrabbit.stimuli.stimulus_set import FILES
 from duckrabbit.synthesis.base.job import Job
 from duckrabbit.synthesis.base.method import Method
@@ -26,7 +26,7 @@ from duckrabbit.synthesis.methods.objects.mesh import export_files
 from duckrabbit.synthesis.methods.objects.mesh_sources import Meshes
 from duckrabbit.synthesis.methods.objects.render import POSE_SIZE, photograph_camera
 from duckrabbit.synthesis.methods.objects.settings import ObjectSettings
-from duckrabbit.synthesis.methods.search import png_bytes, with_defaults
+from duckrabbit.synthesis.methods.search import with_defaults
 
 # The defaults for models of small images, such as digits, and for models of photographs.
 _SMALL = {"steps": 400, "poses": 2, "step_size": 0.03, "lab_weight": 0.01, "upright": True}

@@ -12,7 +12,7 @@ from torch import Tensor
 from duckrabbit.core.errors import UserError
 from duckrabbit.core.seeds import stream
 from duckrabbit.models.base.classifier import to_images, to_pixels
-from duckrabbit.stimuli.images import Images, image_id, shape_of
+from duckrabbit.stimuli.images import Images, image_id, png_bytes, shape_of
 from duckrabbit.stimuli.stimulus_set import FILES, StimulusSet
 from duckrabbit.synthesis.base.allocation import class_quotas
 from duckrabbit.synthesis.base.job import Job
@@ -27,7 +27,7 @@ from duckrabbit.synthesis.methods.patch.lavan import Search, patch_per_image, tr
 from duckrabbit.synthesis.methods.patch.placement import Place, corner_places, paste, side_for
 from duckrabbit.synthesis.methods.patch.receptive_field import PatchScorer
 from duckrabbit.synthesis.methods.patch.settings import PatchSettings
-from duckrabbit.synthesis.methods.search import pass_test, png_bytes, step_reporter, with_defaults
+from duckrabbit.synthesis.methods.search import pass_test, step_reporter, with_defaults
 
 # Digit models ignore the corners, where digits have no ink, so their patch must reach further in.
 _SMALL_DEFAULTS, _LARGE_DEFAULTS = {"area": 0.16}, {"area": 0.02}

@@ -26,7 +26,7 @@ from duckrabbit.models.training.holdout import (
 from duckrabbit.models.training.image_folders import read_images, training_shape
 from duckrabbit.models.training.result import TrainingResult
 from duckrabbit.models.training.run import data_hash, training_run
-from duckrabbit.stimuli.convert import own_shape
+from duckrabbit.stimuli.convert import file_shape
 from duckrabbit.stimuli.image_source import ImageSource, image_folder, is_folder
 from duckrabbit.stimuli.images import Images
 from duckrabbit.stimuli.stimulus_set import open_set, require_intact
@@ -188,7 +188,7 @@ def _read_rated_images(
             files |= {id_: each.folder / file for id_, file in each.manifest[["id", "file"]].values}
         cure = "Give `stimuli=` every set that the study showed."
         paths = _files_of(ids, files, f"are in none of the sets. {cure}")
-        return read_images(paths, own_shape(paths[0]), progress)
+        return read_images(paths, file_shape(paths[0]), progress)
     with image_folder(stimuli, "stimuli") as folder:
         cure = "Name each image as the column `stimulus` does."
         paths = _files_of(ids, find_images(folder, ids), f"are not in `stimuli=`. {cure}")
