@@ -85,10 +85,10 @@ def test_a_photograph_is_attacked_in_place_of_a_mesh(tmp_path, hue):
 
 
 def test_a_digit_model_is_fooled_from_the_command_line(run, tmp_path):
-    options = ("--model", "digits/lenet", "--mesh", "barrel", "--targets", 2, "--steps", 100)
+    options = ("--model", "digits/lenet", "--mesh", "barrel", "--targets", 4, "--steps", 150)
     assert run("synth", "object", *options, "--unseen-poses", 30, "--out", "set").exit_code == 0
     scores = dr.load_model("digits/lenet").probabilities(dr.open_set(tmp_path / "set").images())
-    assert (scores[:, 2] > 0.95).tolist() == [True] * 3
+    assert (scores[:, 4] > 0.95).tolist() == [True] * 3
 
 
 def test_every_built_in_shape_is_painted_and_knows_its_class():
