@@ -117,7 +117,7 @@ def align(
     require_free_folder(out)
 
     with stimulus_folders(stimuli) as folders:
-        # A bare module does not state its input shape, so that of the images is tried first.
+        # A plain `nn.Module` does not state its input shape, so that of the images is tried first.
         image_shapes = [commonest_shape(folders[0])] if folders and load.may_be_bare(model) else []
         data = load_data(
             trials,

@@ -76,7 +76,7 @@ class ModelWriter:
 def write_results(
     folder: Path, results: Mapping[str, Any], data: AlignmentData, by_image: pd.DataFrame
 ) -> None:
-    """Write results.json, the tables and the report. Their notes name flags, not arguments."""
+    """Write results.json, the tables and the report. Their notes use command-line flags."""
     results = {**results, "notes": [as_flags(note) for note in results["notes"]]}
     write_json(folder / RESULTS, results)
     (tables := folder / "tables").mkdir()

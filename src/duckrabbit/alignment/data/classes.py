@@ -52,7 +52,7 @@ def match_classes(trial_labels: list[str], model: Classifier) -> dict[str, str]:
 
 
 def output_labels(labels: Labels, used_ids: Iterable[str]) -> Labels:
-    """Return the classes of the aligned models: all `labels`, or of many only those used."""
+    """Return the aligned models' classes: all `labels` or, if there are many, those in use."""
     if len(labels) <= MOST_CLASSES:
         return labels
     used = set(used_ids)

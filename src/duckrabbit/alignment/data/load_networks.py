@@ -60,7 +60,7 @@ def is_digit_model(model: Classifier, labels: Labels) -> bool:
 
 
 def _copied(model: load.Model) -> load.Model:
-    """Copy an object. If it has changed since it was loaded, it counts as only in memory."""
+    """Copy a model object. One that has changed since loading counts as existing only in memory."""
     if not isinstance(model, nn.Module):
         return model
     copied = private_copy(model)

@@ -33,7 +33,10 @@ class Evaluation:
 
     It takes each model's logits for `FitContext.evaluation_images`: the test images, followed by
     those of the original task. People are added one at a time, and only summaries of their logits
-    are kept. For somebody who is never added, the individual level is the group's.
+    are kept.
+
+    A *level* is the base, the group or the individual model. For somebody who is never added, the
+    individual level is the group's.
     """
 
     def __init__(self, data: AlignmentData, base_logits: Tensor, group_logits: Tensor) -> None:
@@ -193,7 +196,10 @@ class Evaluation:
         }
 
     def _by_entropy(self) -> Block | None:
-        """Correlate the models' entropy with that of the answers, and score each third of it."""
+        """Compare the models' entropy for each image with that of the people's answers.
+
+        It gives their correlation, and the scores on images of low, middle and high entropy.
+        """
         images = self.by_image()
         images = images[images["n_answers"] >= FEWEST_ANSWERS_FOR_ENTROPY]
         if len(images) < FEWEST_FOR_CORRELATION:

@@ -29,7 +29,8 @@ _BLOCKS = ("temperature", "panel", "bias", "features")
 # The prior SDs of the group's first three blocks, and the candidates for that of its features.
 _GROUP_SDS = (0.5, 0.5, 0.7)
 _GROUP_FEATURE_SDS = tuple(0.1 * 2.0**power for power in range(9))
-# The first guess of σ in each block. As a hyperprior, it counts like so many well-measured weights.
+# The first guess of σ in each block, and its strength as a hyperprior: the number of well-measured
+# weights that it is worth.
 _INITIAL_POPULATION_SDS, _HYPERPRIOR_COUNT = (0.2, 0.45, 0.6, 0.35), 3.0
 _N_EVIDENCE_UPDATES = 5
 

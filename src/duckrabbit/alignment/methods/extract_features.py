@@ -17,7 +17,7 @@ from duckrabbit.models.base.device import ShrinkingBatch, full_precision
 from duckrabbit.stimuli.images import Images
 
 _LARGEST_FLOAT16 = float(np.finfo(np.float16).max)
-# As many pixel values as eight photographs have. A larger batch would not fit a CPU's cache.
+# The pixel values of eight photographs. A larger batch would not fit a CPU's cache.
 _VALUES_PER_BATCH = 8 * 3 * 224 * 224
 
 

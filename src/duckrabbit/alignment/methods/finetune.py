@@ -162,7 +162,8 @@ class _Trainer:
         offered = torch.cat([part.offered for part in drawn])
         network.train()
         for rows in torch.randperm(len(image)).tensor_split(math.ceil(len(image) / BATCH_SIZE)):
-            raise_if_cancelled()  # A subclass of `Classifier` may have a `forward` that does not.
+            # `Classifier.forward` checks this too, but a subclass may override it.
+            raise_if_cancelled()
             logits = network(to_pixels(self.images[image[rows].numpy()]).to(self.device))
             log_probs = restrict_to_options(logits.log_softmax(1), offered[rows].to(self.device))
             optimizer.zero_grad()

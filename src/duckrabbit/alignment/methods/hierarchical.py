@@ -27,8 +27,8 @@ from duckrabbit.stimuli.images import Images
 from duckrabbit.trials.columns import ANONYMOUS
 
 MOST_REPLAYED = 1000
-# People are fitted in batches of this size. One batch also gives the population prior, which
-# more people would hardly improve.
+# People are fitted in batches of this size. The population prior is estimated from one batch, since
+# more people would hardly improve it.
 PEOPLE_AT_ONCE = 32
 _VALUES_PER_SHARD, _MOST_IMAGES_PER_SHARD = 128 * 3 * 224 * 224, 2048
 
