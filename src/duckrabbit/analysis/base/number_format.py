@@ -11,8 +11,8 @@ NONE = "–"
 def percent(share: float | None) -> str:
     """Write a share as `12.5%`.
 
-    A second decimal is added where one would hide a small share (0.04%) or misstate a common
-    chance level (6.25%).
+    A second decimal is added where a single decimal would hide a small share (0.04%) or misstate a
+    common chance level (6.25%).
     """
     if share is None:
         return NONE

@@ -147,7 +147,7 @@ def _fit_for_csv(table: object) -> pd.DataFrame:
         table = table.to_frame("value" if table.name is None else table.name)
     if not isinstance(table, pd.DataFrame):
         raise UserError(f"it returned a {type(table).__name__}, and not a DataFrame")
-    # Unnamed row numbers say nothing, but unnamed labels do.
+    # An unnamed index is dropped if it holds only row numbers, and kept if it holds labels.
     only_row_numbers = table.index.names == [None] and table.index.dtype.kind in "iu"
     flat = table.reset_index(drop=only_row_numbers)
     flat.columns = pd.Index([_key(column, "_") for column in flat.columns])

@@ -85,7 +85,7 @@ def design_factors(
         return factors, []
     if len(factors) + len(extra) > _MOST_FACTORS_UNASKED:
         return factors, [f"To compare by {' or '.join(extra)} as well, name it with `factors=`."]
-    # The outer backticks stay when the inner ones are turned into a flag.
+    # Two pairs of backticks: `as_flags` removes the inner pair, and the flag stays quoted.
     cure = '``factors=["condition"]`` leaves it out.'
     if not factors:
         renaming = json.dumps({"condition": extra[0]}, ensure_ascii=False)

@@ -26,7 +26,7 @@ class Agreement(Score):
     )
 
     def finding(self, result: Block, context: Context) -> Iterator[Markup]:
-        # In a pair study, what the partners did is the finding.
+        # A pair study reports the pair outcomes as its finding instead.
         if "pairs" in context.block:
             return
         (low, high), chance = result["ci"], result["chance"]

@@ -169,7 +169,10 @@ def outcomes_sentence(shares: Block, units: str) -> Markup:
 
 
 def _worth_stating(result: Block, context: Context) -> bool:
-    """A single answer cannot split, and in a pair study the pair outcomes are stated instead."""
+    """Say whether the text should report these outcomes.
+
+    A single answer cannot split between two targets, and a pair study reports its own outcomes.
+    """
     return result["answers_per_stimulus"]["max"] > 1 and "pairs" not in context.block
 
 

@@ -167,7 +167,7 @@ def _pair_trials(trials: pd.DataFrame) -> pd.DataFrame:
 
 
 def _units(pair_trials: pd.DataFrame) -> Units:
-    """For the jackknife, a pair takes the place of a person."""
+    """Return the sampling units for the jackknife, with each pair in the place of a person."""
     pair = pair_trials.groupby(["participant", "partner"]).ngroup()
     return Units.of(pair, pair_trials["stimulus"])
 

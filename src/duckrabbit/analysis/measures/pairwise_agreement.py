@@ -174,7 +174,10 @@ def _share(units: Units, n_agreeing: Floats, n_pairs: Floats, *, paired: bool) -
 
 
 def _between_models(condition: ConditionData, answers: ModelAnswers) -> Estimate | None:
-    """The models are not a sample from a population, so this interval is over stimuli alone."""
+    """Return the agreement between models, with an interval over stimuli alone.
+
+    The models are not a sample from a population, so the interval does not generalise over them.
+    """
     stimulus = _stimulus_of_each_row(condition, answers)
     n_agreeing = np.zeros(len(stimulus))
     labels = [condition.label_codes(column) for _, column in answers.table.items()]

@@ -23,7 +23,7 @@ from duckrabbit.analysis.inference.jackknife import Codes, sum_by
 from duckrabbit.analysis.inference.ttests import holm
 from duckrabbit.core.seeds import stream
 
-# With many stimuli there are fewer bootstrap samples, so that the stimuli drawn stay bounded.
+# With many stimuli there are fewer bootstrap samples, to limit the total number of draws.
 _MOST_RESAMPLES, _FEWEST_RESAMPLES, _MOST_DRAWS, _DRAWS_AT_ONCE = 2000, 200, 4_000_000, 1_000_000
 # With more stimuli than this, the figure shows a curve and not a bar for each.
 _MOST_BARS = 48

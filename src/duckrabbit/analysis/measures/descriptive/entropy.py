@@ -45,7 +45,8 @@ class Entropy(BuiltInStatistic):
         return "" if bits is None else f"{number(bits)} bits"
 
     def charts(self, result: Block, context: Context) -> Iterator[Chart]:
-        # A study of agreement with a machine has more telling figures, unless it sought to split.
+        # A study of agreement with a machine has more useful figures, so it gets this one only if
+        # its stimuli were made to split the answers between two targets.
         if "guidance" in context.block or "agreement" not in context.block:
             caption = (
                 "How much each stimulus’s answers vary: 0 is unanimous, 1 an even two-way split."
@@ -56,7 +57,7 @@ class Entropy(BuiltInStatistic):
 
 @cache
 def guessed_entropy(n_answers: int, n_options: int) -> float:
-    """Return the exact expected entropy of guesses. For few, it is well under log₂(options)."""
+    """Return the exact expected entropy of guesses. With few answers it is below log₂(options)."""
     count = np.arange(n_answers + 1)
     probs = stats.binom.pmf(count, n_answers, 1 / n_options)
     return n_options * float(probs @ special.entr(count / n_answers)) / math.log(2)
