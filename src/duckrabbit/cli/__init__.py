@@ -1,1 +1,1 @@
-"""The command line: one file a command, each importing what it needs only when it runs."""
+"""The command line. Each command has a file, and imports what it needs only when it runs."""

@@ -12,11 +12,11 @@ from duckrabbit.cli.terminal import command_line, progress_bars, say
 from duckrabbit.core.memory import keep_freed_memory
 
 SETS = {"boundary": ((), 135), "controversial": (("digits/vgg", "digits/mlp"), 45)}
-# A list that takes a person two or three minutes, and 24 simulated answers to each stimulus.
+# Each person's trials take two or three minutes, and each stimulus gets 24 simulated answers.
 TRIALS, PARTICIPANTS = 45, 96
-# None of these guides either set.
+# The simulated observers. None of these models is used to make the stimuli.
 OBSERVERS = ("digits/vit", "digits/cornet", "digits/lenet", "digits/logistic")
-# The pair round takes two people some six minutes.
+# The pair study is shortened, so that it takes two people about six minutes.
 PAIR_TRIALS, PAIR_ROUND = 90, {"stimuli: 90": "stimuli: 45", "controls: 30": "controls: 15"}
 
 
@@ -91,6 +91,6 @@ def _run(folder: Path, seed: int) -> None:
 
 
 def _unused_folder() -> Path:
-    """An earlier demo may hold somebody's own answers, so a second one goes beside it."""
+    """Return a folder name that is free. An earlier demo may hold somebody's own answers."""
     names = (Path("duckrabbit-demo" + (f"-{n}" if n > 1 else "")) for n in count(1))
     return next(name for name in names if not name.exists())

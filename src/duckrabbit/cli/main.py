@@ -49,7 +49,7 @@ app = typer.Typer(
 )
 for _section, _names in HELP_SECTIONS.items():
     for _name in _names:
-        # A file holds a function of its own name, or for a group of commands, an `app`.
+        # Each module holds a function of the module's name, or an `app` for a group of commands.
         _module = import_module(f"duckrabbit.cli.{_name}")
         if hasattr(_module, "app"):
             app.add_typer(_module.app, name=_name, rich_help_panel=_section)

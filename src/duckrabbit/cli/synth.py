@@ -155,7 +155,7 @@ def _command(method: str) -> Callable[..., None]:
             hint, default = hint if get_origin(hint) is tuple else hint | None, None
         if get_origin(hint) is tuple:  # An option that can be repeated.
             hint, default = list[get_args(hint)[0]] | None, None  # type: ignore[misc]
-        # What is off by default needs no --no- form.
+        # A switch that is off by default needs no --no-NAME form.
         switch = f"--{setting.name.replace('_', '-')}" if default is False else None
         option = typer.Option(
             *filter(None, [about.get("flag") or switch]),

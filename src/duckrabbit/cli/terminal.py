@@ -68,7 +68,7 @@ def command_line(*arguments: object) -> str:
 
 @contextmanager
 def progress_bars() -> Iterator[Progress]:
-    """Yield a `Progress` that draws a bar for each task, or logs quarters where none can move."""
+    """Yield a `Progress` that draws a bar for each task or, without a terminal, logs every 25%."""
     from rich import progress as bars
     from rich.console import Console
 

@@ -204,7 +204,7 @@ def digits(
 
 @contextmanager
 def _training() -> Iterator[Progress]:
-    """Show progress, and speed up torch in a way that only the owner of the process may."""
+    """Show progress, and flush denormal floats for speed, which affects the whole process."""
     from duckrabbit.models.training.run import flushed_denormals
 
     with flushed_denormals(), progress_bars() as progress:
