@@ -25,7 +25,7 @@ from duckrabbit.design.study import Study
 from duckrabbit.trials.columns import HUMAN, SIMULATED
 
 MOST_ROWS = 25
-"""In the table of flags, and in the table of the latest arrivals."""
+"""The most rows in the table of flags, and in the table of the latest arrivals."""
 # How the page words each outcome of a visitor who never consented.
 _TURNED_AWAY = {
     "declined": "declined",

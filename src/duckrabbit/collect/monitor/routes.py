@@ -32,7 +32,7 @@ def monitor_routes(study: Study, committer: GroupCommitter, keys: Keys) -> APIRo
     cookie_name, cookie_value = f"monitor-{keys.study_id}", keys.derive("cookie", keys.monitor)
 
     def is_authorised(request: Request) -> bool:
-        """A browser shows the cookie, and a script shows the token in a header."""
+        """Say whether a request has the cookie (a browser) or the token in a header (a script)."""
         cookie_given = request.cookies.get(cookie_name, "")
         header = request.headers.get("authorization", "")
         return keys_match(cookie_given, cookie_value) or keys_match(

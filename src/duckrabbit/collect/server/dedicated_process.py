@@ -50,7 +50,7 @@ def _allow_many_connections(restore: ExitStack) -> None:
 
 
 def _collect_garbage_rarely(restore: ExitStack) -> None:
-    """A full collection visits the objects of every module and connection, and delays answers."""
+    """Run the garbage collector less often, since a full collection delays answers."""
     restore.callback(gc.set_threshold, *gc.get_threshold())
     restore.callback(gc.unfreeze)
     gc.freeze()

@@ -63,7 +63,10 @@ def checked_bytes(image: ImageFile) -> bytes:
 
 
 def _read_and_check(image: ImageFile, _modified_ns: int, _size: int) -> bytes:
-    """The unused arguments are part of the cache's key, so that an edited file is read again."""
+    """Read a file, and check its hash.
+
+    The unused arguments are part of the cache's key, so that an edited file is read again.
+    """
     content = image.path.read_bytes()
     if hashlib.sha256(content).hexdigest() != image.sha256:
         raise ValueError

@@ -8,7 +8,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 LARGEST_BODY = 8192
-"""In bytes."""
+"""The largest body that a request may have, in bytes."""
 BURST_SECONDS = 20
 """After a pause, a participant may send this many seconds' worth of requests at once. The page
 needs that to preload images, and to send the answers that it kept while it was offline."""

@@ -18,7 +18,7 @@ from duckrabbit.design.study import Study
 from duckrabbit.design.trial_lists.trial import Trial
 
 MOST_EVENTS = 1000
-"""For one participant. Further events are dropped."""
+"""The most events that are stored for one participant. Further ones are dropped."""
 
 # These statements run for every trial. Building one takes longer than running it, so they are
 # built once, with parameters.

@@ -151,7 +151,7 @@ class ParticipantApi:
         return Visit(token, link, await asyncio.to_thread(self._recruiter.identify, link))
 
     def _enrol(self, db: sql.Connection, visit: Visit) -> tuple[EntryResult, State]:
-        """Enrol and read the new state in one transaction, so the next person waits for one."""
+        """Enrol a visitor and read their state in one transaction, which is faster than two."""
         result = self._enrolment.enrol(db, visit)
         if result.participant is None:
             return result, self._states.without_session(result.state, visit.recruiter_id)

@@ -68,7 +68,7 @@ def _run_worker(folder: str, socket_descriptor: str) -> None:
 
 
 def _stop_when_input_closes(stop: threading.Event) -> None:
-    """The parent closes this pipe to stop a worker. It also closes if the parent is killed."""
+    """Stop when standard input closes: the parent has closed it, or has been killed."""
     os.read(sys.stdin.fileno(), 1)
     stop.set()
 

@@ -1,4 +1,4 @@
-"""Adds support for any task, leases on slots, several devices a person, recruiters and events."""
+"""Add any kind of task, leases on slots, several devices per person, recruiters and events."""
 
 import secrets
 from collections import Counter
