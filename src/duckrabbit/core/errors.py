@@ -1,4 +1,4 @@
-"""`UserError`, the exception for every mistake that the user can mend, and its helpers."""
+"""`UserError`, the exception for every mistake that the user can correct, and its helpers."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches

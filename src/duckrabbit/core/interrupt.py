@@ -10,7 +10,7 @@ _CANCEL: ContextVar[threading.Event | None] = ContextVar("cancel", default=None)
 
 
 class Cancelled(BaseException):
-    """Ends work whose result is no longer wanted. Like Ctrl-C, `except Exception` lets it by."""
+    """Ends work whose result is no longer wanted. `except Exception` does not catch it."""
 
 
 @contextmanager

@@ -7,7 +7,7 @@ from functools import cache
 
 _SECONDS_BETWEEN_RELEASES = 30
 _STARTED = time.monotonic()
-# The numbers of glibc's M_TRIM_THRESHOLD, M_TOP_PAD and M_MMAP_THRESHOLD, and our megabytes.
+# For glibc's M_TRIM_THRESHOLD, M_TOP_PAD and M_MMAP_THRESHOLD: its code, and our value in MB.
 _ALLOCATOR_SETTINGS = {-1: 256, -2: 64, -3: 32}
 
 

@@ -22,7 +22,7 @@ IsHeader = Callable[[list[str]], bool]
 """Says whether these cells are the column names that the caller is looking for."""
 
 HEADER_WITHIN = 30
-"""The header must be among this many first rows."""
+"""How many rows, from the top, are searched for the header."""
 MAX_ROWS = 5_000_000
 ROW_NAMES = ""
 """The name of a first column that has none, such as R's row names or pandas's index."""

@@ -35,7 +35,7 @@ Scheduler = str | Deployment
 
 
 class Cluster:
-    """A pool of a scheduler's workers.
+    """A `Pool` that runs shards on the workers of a Dask scheduler.
 
     Dask gives the shards of a worker that dies to another, and takes on workers that join late.
     """
@@ -168,6 +168,9 @@ def _run(work: bytes, token: str, version: str, item: bytes, seed: int) -> bytes
 
 @lru_cache(2)
 def _loaded(work: bytes, token: str) -> Work:
-    """Unpickle once a run. The `token` is new for each, since files may change between runs."""
+    """Unpickle the work once for each run.
+
+    `token` is new for each run, so that a later run loads its files again: they may have changed.
+    """
     loaded: Work = pickle.loads(work)
     return loaded

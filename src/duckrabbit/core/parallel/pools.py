@@ -31,7 +31,7 @@ class Pool(Protocol):
 
 
 class OwnThread:
-    """One shard at a time, where Ctrl-C and a debugger reach it."""
+    """Runs one shard at a time on the calling thread, where Ctrl-C and a debugger reach it."""
 
     def __init__(self, work: Work, keep: Keep) -> None:
         self._work, self._keep = work, keep

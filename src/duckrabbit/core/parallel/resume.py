@@ -92,7 +92,7 @@ def _require_same_run(folder: Path, run: Mapping[str, Any]) -> None:
 
 
 def _contents(folder: Path) -> set[str]:
-    """Return the names in the folder, less the lock and what a kill left half-written."""
+    """Return the names in the folder, without the lock and any half-written files."""
     names = {path.name for path in folder.iterdir()} if folder.is_dir() else set()
     return {name for name in names if name != _LOCK and ".partial-" not in name}
 

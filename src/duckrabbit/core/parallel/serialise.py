@@ -45,5 +45,5 @@ def unpack(packed: bytes) -> Any:
             return json.loads(archive.read(_DOCUMENT), object_hook=read_member)
     except MemoryError:
         raise
-    except Exception as error:  # zipfile and zlib have some ten ways to say so.
+    except Exception as error:  # zipfile and zlib raise many types of error for damage.
         raise ValueError(f"The result is damaged ({error}).") from error

@@ -130,7 +130,7 @@ class Shards:
         return self._folder / f"{name}.zip"
 
     def _is_stored(self, name: str) -> bool:
-        """A result that a crash has damaged counts as missing, and is made again."""
+        """Say whether a shard's result is on disk. A damaged one counts as missing."""
         try:
             self._result(name)
         except (FileNotFoundError, ValueError):
