@@ -36,8 +36,8 @@ from duckrabbit.stimuli.stimulus_set import IMAGES, StimulusSet, open_set
 from duckrabbit.stimuli.write import finish_set
 
 IMPORT_METHOD = "import"
-# An image that spans no more grey levels than this counts as blank. So do 12-bit values in a
-# 16-bit file, which span 16.
+# An image that spans no more grey levels than this counts as blank. That includes 12-bit values in
+# a 16-bit file, which span 16 levels once they are scaled to 8 bits.
 _BLANK_RANGE = 16
 
 
