@@ -26,7 +26,7 @@ from duckrabbit.design.grouping import grouped
 from duckrabbit.design.study import study_folder
 
 AUTOMATIC = "automatic"
-"""The `source` of a row that no person has had a part in."""
+"""The `source` of a row that rests on the models' scores alone, and on nobody's typed labels."""
 _DEFAULT_OPTIONS = 4
 _SPARE_FOILS = 5
 

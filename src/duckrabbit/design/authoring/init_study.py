@@ -135,7 +135,7 @@ def _render(template: str, context: TemplateContext, set_paths: list[str], seed:
 
 
 def _as_yaml(value: Any) -> str:
-    """JSON is valid YAML, whatever characters a path or a label holds."""
+    """Write a value as JSON, which is valid YAML whatever characters a path or a label holds."""
     return json.dumps(value, ensure_ascii=False)
 
 

@@ -32,7 +32,10 @@ def require_usable_images(condition: Condition, items: Sequence[Item], folder: P
 
 
 def _raise_first(*checks: Iterable[str]) -> None:
-    """The checks are generators, so each may rely on those before it having found nothing."""
+    """Raise `DesignError` for the first mistake that the checks yield.
+
+    The checks are generators, so each may rely on those before it having found nothing.
+    """
     for mistake in chain(*checks):
         raise DesignError(mistake)
 

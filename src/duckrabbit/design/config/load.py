@@ -84,7 +84,7 @@ def _to_python(
 
 
 def _explain(path: Path, error: ErrorDetails, lines: dict[KeyPath, int]) -> str:
-    """Turn one of pydantic's errors into a message with the line, the key and the cure."""
+    """Turn one of pydantic's errors into a message with the line, the key and what to do."""
     key_path = error["loc"]
     line = next(
         (lines[key_path[:n]] for n in range(len(key_path), 0, -1) if key_path[:n] in lines), None

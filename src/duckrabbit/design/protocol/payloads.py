@@ -35,7 +35,7 @@ def study_payload(study: Study) -> dict[str, Any]:
             {
                 "question": condition.question,
                 "later_questions": condition.task_kind.later_questions(condition.task),
-                # The page reads `later_questions`. This key is part of the released route.
+                # The page does not read this key. It stays because a released route has it.
                 "worst_question": condition.task.worst_question,
                 "instructions": condition.instructions,
                 "show_names": condition.task.show_names,
@@ -125,12 +125,12 @@ def sample_answer(
 
 
 def _cache_key(image_id: str) -> str:
-    """The id itself would tell the page the image's label."""
+    """Return a hash of an image's id. The id itself would tell the page the image's label."""
     return hashlib.sha256(image_id.encode()).hexdigest()[:12]
 
 
 def _printable(text: str) -> str:
-    """Control characters would break a CSV, and PostgreSQL refuses a zero byte."""
+    """Turn control characters into spaces. They break a CSV, and PostgreSQL refuses a zero byte."""
     return "".join(" " if ord(letter) < 32 or letter == "\x7f" else letter for letter in text)
 
 

@@ -21,7 +21,8 @@ _FEWEST_ANSWERS = 10
 _FASTEST_MS = 250
 # A coefficient of variation (SD / mean) of response times. People's is 0.25 or more.
 _LEAST_VARIATION = 0.05
-# A bot that sends each screenshot to a model is slow and steady, so slow times have a higher limit.
+# A bot that sends each screenshot to a model is slow and steady. So slow response times are flagged
+# below a higher coefficient of variation.
 _SLOW_MS, _LEAST_VARIATION_IF_SLOW = 4000, 0.15
 # Leaving the window more often than this is flagged.
 _MOST_ABSENCES = 2

@@ -60,7 +60,7 @@ class TrialFields(TypedDict, total=False):
 class TaskKind(ABC):
     """One kind of task. It holds no state, so one instance serves every study.
 
-    The `check_` methods yield a sentence, with its cure, for each mistake that they find.
+    The `check_` methods yield a message for each mistake that they find, with how to correct it.
     """
 
     name: ClassVar[str]

@@ -87,7 +87,7 @@ class BestWorstTask(ImageOptionsTask):
         return list(BEST_AND_WORST)
 
     def main_image(self, trial: Trial) -> str:
-        """Any image of the group will do: the report finds the others in the same folder."""
+        """Return one image of the group. The report finds the others in the same folder."""
         return min(trial.options)
 
     def later_choice_weights(self, probs: Probs) -> Probs:

@@ -95,7 +95,10 @@ def _asks_about_a_label(condition: Condition) -> bool:
 
 
 def _shows_own_label(spec: TrialSpec, builder: TrialBuilder) -> bool:
-    """Alternate within a list, and also between the successive people who see one stimulus."""
+    """Say whether a trial asks about the image's own label, and not about a foil.
+
+    That alternates within a list, and also between the successive people who see one stimulus.
+    """
     if spec.catch or spec.practice:
         return bool(builder.random.integers(2))
     position, cycle = builder.place_in_rotation(spec)

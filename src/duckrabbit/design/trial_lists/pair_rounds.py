@@ -64,7 +64,7 @@ def is_replaceable(trial: Trial) -> bool:
 
 
 def next_batch(plan: Sequence[Trial], given: int, size: int) -> list[Trial]:
-    """Skip the first `given` planned trials, and return the next that include `size` open ones."""
+    """Skip the first `given` trials, and return a batch that has `size` replaceable ones."""
     rest = list(plan[given:])
     open_positions = [position for position, trial in enumerate(rest) if is_replaceable(trial)]
     return rest[: open_positions[size]] if size < len(open_positions) else rest
@@ -73,7 +73,7 @@ def next_batch(plan: Sequence[Trial], given: int, size: int) -> list[Trial]:
 def with_stimuli(
     study: Study, slot: int, batch: Sequence[Trial], chosen: Sequence[Item]
 ) -> list[Trial]:
-    """Return a planned batch whose open trials show the `chosen` stimuli, in random order."""
+    """Return a batch whose replaceable trials show the `chosen` stimuli, in random order."""
     random = stream(study.file.seed, "batch", slot, batch[0].number)
     builder = TrialBuilder(study, slot, 0, random)
     specs = iter([_spec(study, item) for item in builder.sample(chosen, len(chosen))])
