@@ -29,10 +29,10 @@ from duckrabbit.loop.round_two import controversial_items
 from duckrabbit.models.base.device import choose_device
 from duckrabbit.trials.columns import SIMULATED
 
-# The next batch is added while so many trials are left, so that the page never waits for it.
+# The next batch is added when this many trials are left, so that the page never waits for it.
 TRIALS_IN_RESERVE = 6
 _RETRY_SECONDS = 60
-# A simulated observer who is left over need not wait as long as a person would.
+# A simulated observer without a partner need not wait as long as a person would.
 _SIMULATED_WAIT_MINUTES = 0.25
 
 

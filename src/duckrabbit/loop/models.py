@@ -41,7 +41,8 @@ from duckrabbit.models.load import split_function
 from duckrabbit.stimuli.images import read_png, shape_of
 from duckrabbit.trials.columns import SIMULATED
 
-# The group is first fitted to so many people, and again whenever they have grown by this factor.
+# The group is first fitted at this many people, and again whenever their number grows by this
+# factor.
 FEWEST_FOR_GROUP, REFIT_GROWTH = 6, 1.3
 _IMAGES_FOR_DISAGREEMENT = 300
 

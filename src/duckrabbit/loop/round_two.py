@@ -16,8 +16,8 @@ from duckrabbit.design.study import Study
 from duckrabbit.stimuli.stimulus_set import StimulusSet, open_set
 from duckrabbit.synthesis.api import synthesize
 
-# People are waiting, so each pair of targets gets few attempts. If two people differ too little
-# for that, a second pass takes the images on which each has a probability of 0.25 for their target.
+# People are waiting, so each pair of targets gets few attempts. If that gives too few images, since
+# the two people hardly differ, a second pass lowers the threshold to a probability of 0.25.
 _SETTINGS_BY_PASS: tuple[dict[str, Any], ...] = (
     {"patience": 3},
     {"patience": 3, "threshold": 0.25},

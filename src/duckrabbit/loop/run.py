@@ -129,7 +129,7 @@ class _Poller:
         return out / REPORT
 
     def _update_report_if_idle(self) -> None:
-        """A report takes seconds, so it is put off while anybody may need a batch or a partner."""
+        """Update the report, unless anybody may need a batch or a partner: it takes seconds."""
         everybody = self._store.everybody()
         n_pairs = count_finished_pairs(everybody)
         counts = n_pairs, sum(bool(person.withdrawn_at) for person in everybody)
