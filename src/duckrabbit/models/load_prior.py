@@ -61,7 +61,7 @@ def load_prior(prior: PriorLike) -> Prior:
         return _load_stored(os.fspath(prior))
     if isinstance(prior, Prior):
         copy = _frozen_copy(prior)
-        # A pipeline has been checked by its config, and a trial run of a large one would be slow.
+        # A pipeline's config has been checked, and a test run of a large pipeline would be slow.
         if not isinstance(copy, DiffusersPrior):
             try_prior(copy)
         return copy
@@ -114,7 +114,7 @@ def _stored_pipeline_config(text: str) -> PipelineConfig | None:
 
 
 def _require_pipeline(given: object) -> None:
-    """Refuse an object that is not a diffusers pipeline, with a cure for the likely slips."""
+    """Refuse an object that is not a diffusers pipeline, with advice for the likely mistakes."""
     if isinstance(given, Classifier):
         raise _classifier_given(given)
     if isinstance(given, type):

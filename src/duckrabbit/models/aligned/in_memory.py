@@ -28,14 +28,14 @@ Entry = Mapping[str, Any]
 Loader = Callable[..., Classifier]
 """`load_model`. It is passed in, because its module imports this package."""
 
-# Other processors round differently. Other layers change the logits far more.
+# Large enough for another processor's rounding, and far smaller than the effect of other layers.
 _RELATIVE_TOLERANCE = 1e-3
 _COPIES: WeakValueDictionary[str, Classifier] = WeakValueDictionary()
 _KEPT_ALIVE_BY: WeakKeyDictionary[object, list[Classifier]] = WeakKeyDictionary()
 
 
 def private_copy(network: nn.Module) -> nn.Module:
-    """Return a copy on the CPU, which may be frozen, hooked or trained without the user's."""
+    """Return a copy on the CPU, to freeze, hook or train without changing the user's model."""
     try:
         return copy.deepcopy(network).cpu()
     except (RuntimeError, TypeError) as error:

@@ -41,7 +41,10 @@ def lenet(shape: Shape, classes: int) -> nn.Module:
 def vgg(
     shape: Shape, classes: int, widths: Sequence[int] = (8, 16, 32), hidden: int = 64
 ) -> nn.Module:
-    """A VGG: stages of two 3×3 convolutions and a pooling. BAM's widths are 64, 128 and 256."""
+    """A VGG: stages of two 3×3 convolutions and a pooling.
+
+    Wei et al. (2025) use the widths 64, 128 and 256.
+    """
     layers: list[nn.Module] = []
     for inputs, outputs in pairwise([shape[0], *widths]):
         layers += [

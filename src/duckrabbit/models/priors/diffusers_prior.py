@@ -20,7 +20,8 @@ from duckrabbit.models.priors.diffusers_config import (
     PipelineConfig,
 )
 
-# Here the noise is 13 times as strong as the signal, and hides nearly all but the mean colour.
+# At this time the noise is 13 times as strong as the signal, and hides nearly everything but the
+# mean colour.
 _LATEST_FIRST_TIME = 0.95
 
 

@@ -12,13 +12,13 @@ from duckrabbit.models.base.prior import Prior
 class LatentPrior(Prior):
     """Diffusion over the code of a variational autoencoder (cosine schedule, v-prediction).
 
-    Departure from BAM, which diffuses pixels with a transformer: a step on a short code costs far
-    less. And a gradient that passes through the decoder can only move strokes. It cannot add the
-    faint noise that fools one network and means nothing to a person.
+    Departure from Wei et al. (2025), who diffuse pixels with a transformer: a step on a short code
+    costs far less. And a gradient that passes through the decoder can only move strokes. It cannot
+    add the faint noise that fools one network and means nothing to a person.
 
     The decoder has two halves. The `expander` turns a code into feature maps of a quarter of the
-    image's side, and the `painter` turns those into pixels. The detail is added between the two.
-    The names of all layers are keys in the stored weights, so they cannot change.
+    image's side, and the `painter` turns those into pixels. The sampler's `detail` offset is added
+    between the two. The names of all layers are keys in the stored weights, so they cannot change.
 
     Args:
         shape: The images' (channels, height, width).

@@ -112,7 +112,7 @@ def train_surrogate(
 
     settings = asdict(choice) | {"ratings": data_hash(images, counts, held_out)}
     with training_run(out, settings, seed, "surrogate", resume) as run:
-        # An image weighs as much as it has answers, and the mean weight is 1.
+        # An image's weight is proportional to its number of answers, and the mean weight is 1.
         targets = counts[training] / counts[training].sum(1).mean()
         model, card = fit_network(
             choice, _ANSWERS, images[training], targets, chosen_device, progress, run.checkpoints

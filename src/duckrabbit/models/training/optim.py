@@ -130,7 +130,7 @@ def device_of(model: nn.Module) -> torch.device:
 def seeded(seed: int) -> Iterator[None]:
     """Seed torch's global generators for the block, and restore the caller's state afterwards.
 
-    This is needed because layers draw their initial weights and their dropout from no other.
+    Layers draw their initial weights and their dropout from the global generators only.
     """
     # `torch.manual_seed` would also seed devices whose state is not restored here.
     gpus = range(torch.cuda.device_count() if torch.cuda.is_initialized() else 0)

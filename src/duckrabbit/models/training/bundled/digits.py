@@ -73,7 +73,7 @@ def train_digit_models(
     root = output_path(out, "digits")
     commands = {name: _command(name, seed, effort) for name in names}
     unfinished = [name for name in names if _recorded_command(root / name) != commands[name]]
-    # If all are finished, this call resumes nothing, and `out` is simply taken.
+    # If all are finished there is nothing to resume, so their folders are refused as taken.
     for name in unfinished or names:
         require_free_folder(root / name)
     chosen_device = choose_device(device)

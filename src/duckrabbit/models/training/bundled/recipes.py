@@ -60,7 +60,7 @@ def _classifier(inputs: RecipeInputs, designs: Sequence[NetworkDesign]) -> tuple
 
 
 def _ensemble(inputs: RecipeInputs) -> tuple[nn.Module, Card]:
-    """Train the default guide: eight different networks, most of them only briefly.
+    """Train the ensemble that guides by default: eight networks, most of them only briefly.
 
     If these disagree about an image, other networks tend to disagree about it too. A smaller or
     better-trained ensemble leads to more shapes that other networks read as a third digit.

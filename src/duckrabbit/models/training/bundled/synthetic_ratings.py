@@ -1,7 +1,7 @@
 """Realism ratings that are made by a rule, to stand in for those of people.
 
-BAM's surrogate is regressed on how often people said "this is a digit". Those ratings are not
-public. So here an image is rated 1 if it is one unbroken stroke of solid ink, and 0 if it is
+Wei et al. (2025) fit their surrogate to how often people said "this is a digit". Those ratings are
+not public. So here an image is rated 1 if it is one unbroken stroke of solid ink, and 0 if it is
 broken up, blotted, ghosted, smeared, noisy, tiny or scribbled over. No person rated anything.
 
 Each distortion below takes and returns pixels, (n, 1, height, width), with white ink on black.

@@ -56,7 +56,7 @@ def fit_autoencoder(
             code = _sample_code(mean, log_variance)
             between = _code_between(code[:n_between].detach(), code[-n_between:].detach())
             logits = prior.pixel_logits(torch.cat([code, between]))
-            # The images from between, and as many reconstructions.
+            # The images decoded from interpolated codes, and as many reconstructions.
             fake = logits[-2 * n_between :].sigmoid()
             adversarial_loss = functional.softplus(-discriminator(fake).float()).mean()
         reconstruction_loss = functional.binary_cross_entropy_with_logits(
@@ -64,7 +64,7 @@ def fit_autoencoder(
         )
         kl_divergence = (mean**2 + log_variance.exp() - log_variance - 1).sum() / 2
         vae_loss = (reconstruction_loss + _KL_WEIGHT * kl_divergence) / len(rows)
-        # The discriminator knows nothing at first, so its weight rises over the first tenth.
+        # The discriminator knows nothing at first, so its weight rises over the first 10% of steps.
         ramp = min(1.0, 10 * optimiser.steps_done / steps)
         optimiser.step(vae_loss + ramp * _ADVERSARIAL_WEIGHT * adversarial_loss)
 
