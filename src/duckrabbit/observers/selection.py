@@ -56,7 +56,7 @@ def observers_for(study: Study, observers: Observers) -> list[Observer]:
 
 
 def _as_list(observers: Any) -> Sequence[OneObserver]:
-    """A name and a `torch.nn.Sequential` can be iterated over too, but each is one observer."""
+    """Return the observers as a list. A name or an `nn.Sequential` is one, although iterable."""
     if observers is None:
         return []
     is_one = isinstance(observers, str) or _is_torch_module(observers)
@@ -93,5 +93,5 @@ def _as_observer(given: OneObserver, study: Study) -> Observer:
 
 
 def _is_torch_module(given: object) -> bool:
-    """Whoever made a torch module has imported torch, so this need not import it."""
+    """Recognise a torch module without importing torch, which any maker of one has imported."""
     return "torch" in sys.modules and isinstance(given, sys.modules["torch"].nn.Module)

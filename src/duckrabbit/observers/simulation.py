@@ -139,7 +139,9 @@ class _Simulation:
         return table[table["participant"].isin(ids)].reset_index(drop=True)
 
     def _observer_of(self, slot: int) -> Observer:
-        """Within each cell the observers take turns, in a new random order on each cycle.
+        """Return the observer for a participant's slot.
+
+        Within each cell the observers take turns, in a new random order on each cycle.
 
         In a fixed order, an observer could get the same subset of the stimuli every time.
         """

@@ -71,7 +71,7 @@ def stored_observer(study: Study) -> Observer:
     def probs_of(item: Item) -> Probs:
         tables = item.source.scores.values() if item.source else ()
         rows = [table.loc[item.id].reindex(labels, fill_value=0).to_numpy() for table in tables]
-        # A catch image has no stored scores. It is unmistakable, so its label gets them all.
+        # A catch image has no stored scores. It is unmistakable, so its label gets probability 1.
         weights = (np.mean(rows, axis=0) if rows else np.array(labels) == item.label) + 1e-9
         probs: Probs = weights / weights.sum()
         return probs
