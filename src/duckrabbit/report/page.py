@@ -120,7 +120,7 @@ def _section(condition: ConditionResults, pictures: Pictures, n_cards: int) -> d
 
 
 def _shown(column: str, models: list[Block]) -> bool:
-    """The table of models has the columns that its first model has a value for."""
+    """Say whether the table of models shows a column: only if its first model has that column."""
     return bool(models) and column in models[0]
 
 

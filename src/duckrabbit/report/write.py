@@ -81,7 +81,7 @@ def require_report_folder(out: Path, *, overwrite: bool) -> bool:
 
 
 def _listed(stimuli: Any) -> Sequence[ImageSource]:
-    """Tell a list of folders, which is several sources, from a list of images, which is one."""
+    """Return a list of image sources. A list of folders is several, and a list of images is one."""
     is_list = isinstance(stimuli, Sequence) and not is_folder(stimuli)
     return list(stimuli) if is_list and all(map(is_folder, stimuli)) else [stimuli]
 
