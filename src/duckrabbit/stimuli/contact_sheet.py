@@ -14,7 +14,7 @@ from duckrabbit.stimuli.stimulus_set import COMPANIONS, StimulusSet
 _TEXT_COLOUR, _FAINT_TEXT_COLOUR = "#222222", "#666666"
 # In pixels: the height of a line of text, the gap between tiles, and the width of a small letter.
 _LINE, _GAP, _SMALL_LETTER = 16, 6, 6
-# The side of a tile for images that fit into the first, and for larger ones.
+# In pixels: the side of a tile for images of up to that size, and for larger images.
 _SMALL_TILE, _LARGE_TILE = 84, 112
 # A sheet is at least this wide, so that its title fits.
 _MIN_COLUMNS = 6

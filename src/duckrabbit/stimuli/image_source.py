@@ -66,7 +66,7 @@ def image_folder(images: ImageSource, argument: str = "images") -> Iterator[Path
         try:
             yield folder
         except UserError as error:
-            # The user has never heard of the temporary folder.
+            # Keep the temporary folder's path, which means nothing to the user, out of messages.
             message = str(error).replace(f"{folder}{os.sep}", "").replace(str(folder), quoted)
             error.args = (message,)
             raise

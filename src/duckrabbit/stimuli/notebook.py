@@ -81,7 +81,7 @@ def _sheet_as_html(stimuli: StimulusSet) -> str:
         return "<p>The images cannot be read. <code>verify_set</code> says what is wrong.</p>"
     sheet.save(png := io.BytesIO(), format="PNG")
     source = f"data:image/png;base64,{base64.b64encode(png.getvalue()).decode()}"
-    # Smoothing or shrinking would blur the very pixels that a stimulus is about, so it scrolls.
+    # The sheet scrolls at full size, since smoothing or shrinking would blur the stimuli.
     style = "image-rendering: pixelated; max-width: none"
     return _scrolling(f'<img src="{source}" alt="Contact sheet of the stimuli" style="{style}">')
 
