@@ -32,7 +32,7 @@ from duckrabbit.synthesis.engine.request import Request
 from duckrabbit.synthesis.engine.run import make_set
 from duckrabbit.synthesis.methods.registry import resolve_method
 
-# Memory creeps up by some 10 kB a stimulus, and this keeps it under 2 GB.
+# A run's memory grows by about 10 kB a stimulus. This limit keeps it under 2 GB.
 MOST_STIMULI = 50_000
 _MOST_THREADS = 256
 
@@ -188,7 +188,10 @@ def _require_fit_for_cluster(name: str, method: type[Method[Any]], images: objec
 
 
 def _one_thread_for_each_task(progress: Progress) -> Progress:
-    """Shards that run side by side report under the same task names, and would make a bar jump."""
+    """Pass on each task's progress only from the first thread that reports it.
+
+    Shards that run side by side report under the same task names, and would make a bar jump.
+    """
     reporting_thread: dict[str, int] = {}
 
     def report(task: str, done: int, total: int) -> None:

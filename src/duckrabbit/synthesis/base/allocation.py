@@ -67,7 +67,7 @@ def pair_quotas(
 def _one_try_each(
     classes: Sequence[str], sources: SourceImages, patience: int, seed: int
 ) -> list[Quota]:
-    """Give each image a seeded target, one of those that have the fewest images so far."""
+    """Give each image one target, drawn from those that have the fewest images so far."""
     chosen: dict[Pair, list[str]] = {(label, ""): [] for label in classes}
     for name, own in _own_labels(sources, list(sources)).items():
         others = [pair for pair in chosen if pair[0] not in own]

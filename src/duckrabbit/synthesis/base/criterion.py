@@ -48,9 +48,10 @@ class Judgement:
 class Criterion:
     """Each target must exceed `threshold`, and the surrogate, if any, must find the image real.
 
-    `side_a` and `side_b` index the `models` whose mean probability counts for each target; with
-    `every_model`, each of them must pass alone. With no `side_b` there is one target, which must
-    also be the top class. With `one_stroke`, the ink must be one connected region.
+    `side_a` holds the indices of the `models` that are tested on target a, and `side_b` those for
+    target b. A side's mean probability counts, or with `every_model`, each model's own. With no
+    `side_b` there is one target, which must also be the top class. With `one_stroke`, the ink must
+    be one connected region.
     """
 
     models: Sequence[Classifier]

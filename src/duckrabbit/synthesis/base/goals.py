@@ -1,4 +1,4 @@
-"""The two goals that have a pair of targets, a and b, and which models answer for each."""
+"""The two goals that have a pair of targets, a and b, and which models are tested on each."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ from duckrabbit.models.base.classifier import Classifier
 from duckrabbit.models.base.ensemble import require_same_labels
 
 Sides = tuple[list[int], list[int]]
-"""The indices of the models that answer for target a, and of those that answer for target b."""
+"""The indices of the models that are tested on target a, and of those tested on target b."""
 
 
 @dataclass(frozen=True)

@@ -69,7 +69,7 @@ class Method(ABC, Generic[S]):
     # False for a method whose attempts depend on each other. It then runs on the calling thread,
     # does its work in `prepare`, and keeps its own checkpoints in `job.resume`.
     in_shards: ClassVar[bool] = True
-    # Attempts that are made at once even if fewer are needed, where a small batch takes as long.
+    # The fewest attempts to plan in a pass, for a method whose small batches are no faster.
     spare_attempts: int = 0
 
     def __init_subclass__(cls, **kwargs: Any) -> None:

@@ -81,7 +81,7 @@ class Quota:
     def attempts_needed(self, at_least: int, most_per_stimulus: int) -> int:
         """Estimate, from the acceptance rate so far, how many more attempts will fill the quota.
 
-        A target without successes gets no more than it would take to give it up.
+        A target with no success yet gets only the attempts that are left of its `patience`.
         """
         if self.one_try:
             return self.wanted - self.attempts
@@ -108,8 +108,8 @@ def next_attempts(
 ) -> list[Attempt]:
     """Plan up to `size` attempts, taking the open quotas in turn, the least tried first.
 
-    At least `spare` attempts are planned even if fewer would do. One missing stimulus gets at most
-    one `batch` of attempts, so a method that makes one costly thing at a time makes none too many.
+    At least `spare` attempts are planned even if fewer would do. Each missing stimulus gets at most
+    `batch` attempts, so a slow method with a batch of 1 makes no more than are needed.
     """
     waiting = [index for index, quota in enumerate(quotas) if quota.open]
     waiting.sort(key=lambda index: quotas[index].planned)

@@ -71,7 +71,7 @@ class SourceImages(Mapping[str, Images]):
         return name in self._names
 
     def labels(self, names: Sequence[str]) -> dict[str, str]:
-        """Return the label id that the model gives each of these images, unchanged."""
+        """Return the model's label id for each of these images, before any change to them."""
         new = [name for name in dict.fromkeys(names) if name not in self._labels]
         for start in range(0, len(new), _AT_ONCE):
             part = new[start : start + _AT_ONCE]
@@ -80,7 +80,7 @@ class SourceImages(Mapping[str, Images]):
         return {name: self._labels[name] for name in names}
 
     def label(self, name: str) -> str:
-        """Return the label id that the model gives one image, unchanged."""
+        """Return the model's label id for one image, before any change to it."""
         return self.labels([name])[name]
 
     def true_label(self, name: str) -> str:

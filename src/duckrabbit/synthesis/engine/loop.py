@@ -2,6 +2,10 @@
 
 A method's part is `Method.propose`. Everything else here is the same for all methods.
 
+An *attempt* is one try at one stimulus. A *quota* counts the stimuli that one target (a class or a
+pair of classes) still needs. A *shard* is a batch of attempts that one thread or worker proposes
+for, and a *pass* is all the shards that are planned together.
+
 The result does not depend on the number of cores, on a cluster, or on interruptions. Each pass is
 planned from the verdicts of the passes before it, each attempt has a seed of its own, and shards
 are verified in the order of the plan, whichever finishes first.
@@ -85,6 +89,6 @@ def cut_evenly(attempts: Sequence[Attempt], batch_size: int) -> list[tuple[Attem
 
 
 def _show_progress(method: Method[Any], quotas: Sequence[Quota]) -> None:
-    """A quota that has been given up counts as done, so that the bar reaches its end."""
+    """Report the stimuli done. A quota that was given up counts as full, so the bar can end."""
     done = sum(quota.accepted if quota.open else quota.wanted for quota in quotas)
     method.job.progress(method.name, done, sum(quota.wanted for quota in quotas))

@@ -24,7 +24,7 @@ class NearDuplicates:
         # float32 holds whole numbers exactly up to 2**24.
         self._exact = torch.float32 if size * _MID_GREY**2 <= 2**24 else torch.float64
         self._squared_limit = size * (255 * distance) ** 2
-        # Room for all at once, since an array that kept growing would fragment the heap.
+        # Allocated once, since an array that kept growing would fragment the heap.
         self._images, self._count = torch.empty((capacity, size), dtype=torch.int8), 0
         self._squared_norms = torch.empty(capacity, dtype=torch.float64)
         # The answers of `compare`, which hold for the first `_compared_count` images.

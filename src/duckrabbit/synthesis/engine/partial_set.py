@@ -1,4 +1,4 @@
-"""Putting a set in its place, where it may replace the smaller one that Ctrl-C left."""
+"""Moving a set to its output folder, where it may replace the partial set that Ctrl-C left."""
 
 import json
 import shutil
@@ -45,7 +45,7 @@ def move_to_output(built: Path, out: Path, resume: Path, *, partial: bool) -> No
 
 
 def _recorded_hashes(resume: Path) -> dict[str, str]:
-    """A damaged record vouches for no file, so nothing will be replaced."""
+    """Return the partial set's hashes, or none if they are damaged, so that nothing is replaced."""
     try:
         return dict(json.loads((resume / _PARTIAL_HASHES).read_text(encoding="utf-8")))
     except (ValueError, TypeError):

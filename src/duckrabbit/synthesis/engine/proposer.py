@@ -61,7 +61,7 @@ def start_proposer(
 
 
 class _InThisThread:
-    """For a method that keeps state between attempts, and so its own checkpoints."""
+    """Proposes on the calling thread, for a method whose attempts depend on each other."""
 
     def __init__(self, method: Method[Any]) -> None:
         self._method, self.devices = method, {method.job.device.type}
@@ -82,7 +82,10 @@ class _InShards:
         return [_from_stored(**stored) for stored in result["proposals"]]
 
     def _named(self, shard: Shard) -> tuple[str, tuple[Shard, list[str]]]:
-        """A shard is named after its content, so a stored one never answers other attempts."""
+        """Return the shard's name, and its item: the attempts and their source images' hashes.
+
+        The name is a hash of the item, so a stored result is never used for other attempts.
+        """
         if shard[0] not in self._named_shards:
             hashes = [_source_hash(self._method, attempt.source) for attempt in shard]
             content = [(each.targets, each.seed, each.source, each.number) for each in shard]
@@ -131,7 +134,7 @@ class ShardWorker:
 
 
 def _propose(method: Method[Any], attempts: Sequence[Attempt]) -> Sequence[Proposal]:
-    # Gradients are on for a new thread, and so must be for the caller's too.
+    # The caller may be inside `torch.no_grad`, which a new thread or a worker never is.
     with torch.enable_grad():
         proposals = method.propose(attempts)
     return require_proposals(proposals, len(attempts), method.job.shape, type(method).__name__)
@@ -144,7 +147,7 @@ def _source_hash(method: Method[Any], source: str | None) -> str:
 
 
 def _to_stored(proposal: Proposal) -> dict[str, Any]:
-    """Images are stored with 8 bits, to which the verifier would round them anyway."""
+    """Convert a proposal for storing. Images get 8 bits, as the verifier would round them."""
     return {
         "images": [
             (to_images(image.pixels[None].nan_to_num()), dict(image.columns))

@@ -1,4 +1,4 @@
-"""A run as it was asked for. This process, or a cluster's worker, builds the method from it."""
+"""The arguments of a run, from which this process or a cluster's worker builds the method."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -147,7 +147,7 @@ class Request:
 
 
 def _without_name(value: Any) -> Any:
-    """A network with the same weights is the same network, whatever its name and place."""
+    """Drop the name and source from a network's description, so that only its content counts."""
     if isinstance(value, dict) and "weights_sha256" in value:
         return {key: each for key, each in value.items() if key not in ("name", "source")}
     return value

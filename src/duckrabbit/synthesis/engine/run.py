@@ -50,7 +50,7 @@ def make_set(
             with start_proposer(method, request, cluster) as proposer:
                 fill_quotas(method, quotas, proposer, verifier, stimuli)
         except KeyboardInterrupt:
-            # An earlier Ctrl-C may have left a set that this run has not yet caught up with.
+            # Write a partial set only if it is larger than one that an earlier Ctrl-C left.
             if not method.in_shards or len(stimuli) <= len(list(out.glob(f"{IMAGES}/*.png"))):
                 raise
             interrupted = True
@@ -108,7 +108,10 @@ def _run_identity(method: Method[Any], quotas: Sequence[Quota], request: Request
 
 
 def _hash_of_users_code(method: type[Method[Any]]) -> str | None:
-    """After a user has edited their method, the shards of the earlier version must not be used."""
+    """Hash a user's own method, so that an edit to it stops the old shards from being reused.
+
+    Only the plain functions in its classes count, and not the helpers that they call.
+    """
     functions = [
         member.__code__
         for each in method.__mro__
@@ -132,7 +135,10 @@ def _wanted(quotas: Sequence[Quota]) -> int:
 
 @contextmanager
 def _scratch_folder(folder: Path) -> Iterator[Path]:
-    """The set is built anew from the shards on each run, so what a kill left of it can go."""
+    """Yield an empty folder, and remove it afterwards.
+
+    Whatever a killed run left there is deleted: each run builds the set anew from the shards.
+    """
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
     try:

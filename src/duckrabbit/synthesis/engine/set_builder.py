@@ -33,7 +33,7 @@ class SetBuilder:
         self._rows: list[dict[str, Any]] = []
         self._quota_of_row: list[int] = []
         self._records: dict[str, list[object]] = {}
-        # Room for all at once, since arrays that kept growing would fragment the heap.
+        # Allocated once, since arrays that kept growing would fragment the heap.
         self._probs = [np.empty((expected, len(model.labels))) for model in criterion.models]
         self._kept = NearDuplicates(method.settings.min_distance, expected, method.job.shape)
         (folder / IMAGES).mkdir(parents=True)

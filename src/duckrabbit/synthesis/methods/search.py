@@ -29,7 +29,7 @@ def with_defaults(job: Job[S], small: Mapping[str, Any], large: Mapping[str, Any
 
 
 def step_reporter(job: Job[Any], steps: int) -> Callable[[int], None]:
-    """Return a function that shows a batch's step as progress. Small images are too quick."""
+    """Return a function that reports a batch's step as progress, for large images only."""
     if is_large(job.shape):
         return lambda step: job.progress("steps in this batch", step, steps)
     return lambda step: None

@@ -30,10 +30,12 @@ def controversy(log_p_a: Tensor, log_p_b: Tensor) -> Tensor:
 def contrast(log_p: Sequence[Tensor], swapped: Sequence[Tensor]) -> Tensor:
     """A loss that falls as the odds of a against b rise in one model and fall in the other.
 
-    `log_p` is [log p₁(a), log p₂(b)], and `swapped` is [log p₁(b), log p₂(a)]. It is not in the
-    paper. Two people's models nearly agree, so the gradient of `controversy` mostly moves an image
-    back and forth across the boundary that they share. Here that part cancels, and what remains
-    leads to where their boundaries differ. The last term keeps both from choosing a third class.
+    `log_p` is [log p₁(a), log p₂(b)], and `swapped` is [log p₁(b), log p₂(a)].
+
+    This loss is not in the paper. It is for two models that nearly agree, such as those fitted to
+    two participants. There, the gradient of `controversy` mostly moves an image back and forth
+    across the class boundary that they share. Here that part cancels, and what remains leads to
+    where their boundaries differ. The last term keeps both from choosing a third class.
     """
     gap = (log_p[0] - swapped[0] + log_p[1] - swapped[1]) / 2
     on_target = torch.logaddexp(log_p[0], swapped[0]) + torch.logaddexp(log_p[1], swapped[1])
@@ -87,7 +89,7 @@ def guiding_objective(
     *,
     each_model: bool = False,
 ) -> Objective:
-    """Return the objective for one batch: the goal's loss plus the realism term, and the quality.
+    """Return the sampler's `Objective` for one batch: the goal's loss plus the realism loss.
 
     An ensemble's mean probabilities are also equal where one member is sure of a and another of b.
     With `each_model`, the loss is the mean of the members' own losses, so all must be uncertain.

@@ -35,7 +35,7 @@ from duckrabbit.synthesis.methods.diffusion.settings import DiffusionSettings
 
 # On a CPU, a shard under a U-Net prior holds this many pixels. On a GPU it holds eight times that.
 _PIXELS_IN_UNET_BATCH = 8 * 32 * 32
-# The defaults for two people's models, which are seldom sure of opposite answers.
+# The defaults for models fitted to two participants, which are seldom sure of opposite answers.
 PERSONAL_THRESHOLD, PERSONAL_CONTRAST, PERSONAL_PATIENCE = 0.5, 4.0, 16
 
 
@@ -121,7 +121,7 @@ class GuidedDiffusion(Method[DiffusionSettings]):
             )
             self.patience = self.settings.patience or 12
         else:
-            # A smaller batch takes nearly as long, so the last open pairs get spare attempts.
+            # A smaller batch is hardly faster, so extra attempts at the last pairs cost little.
             self.spare_attempts, self.patience = 16, self.settings.patience or 100
 
     def _contrast_weight(self, two_people: bool) -> float:
@@ -170,7 +170,7 @@ class Boundary(GuidedDiffusion):
 
 
 class Controversial(GuidedDiffusion):
-    """Each of two models is sure of another class."""
+    """Two models disagree: the first is sure of class a, and the second of class b."""
 
     goal = "controversial"
 

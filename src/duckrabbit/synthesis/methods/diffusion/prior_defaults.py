@@ -7,8 +7,8 @@ from duckrabbit.models.base.prior import Prior
 from duckrabbit.models.priors.diffusers_prior import DiffusersPrior
 from duckrabbit.synthesis.methods.diffusion.settings import DiffusionSettings
 
-# A prior over a short latent code: steps are cheap, and every code decodes to a plausible image,
-# so there may be many long steps.
+# The defaults for a prior over a short latent code, such as the bundled one. Its steps are cheap,
+# and every code decodes to a plausible image, so it can take many steps with strong guidance.
 _SHORT_CODE: dict[str, Any] = {
     "steps": 28,
     "strength": 0.7,
@@ -18,8 +18,8 @@ _SHORT_CODE: dict[str, Any] = {
     "settle": 0,
     "finish_below": 0.4,
 }
-# A U-Net: steps are costly, early estimates are too blurred to finish on, and more guidance than
-# is needed leaves artefacts.
+# The defaults for a U-Net. Its steps are costly, its early estimates of the clean image are too
+# blurred to be returned, and more guidance than is needed leaves artefacts.
 _UNET: dict[str, Any] = {
     "steps": 14,
     "strength": 0.2,

@@ -1,4 +1,9 @@
-"""Guided diffusion with re-noising (Wei et al. 2025)."""
+"""Guided diffusion with re-noising (Wei et al. 2025).
+
+Four optional additions are not in the paper. *Jitter* shifts the image before the models see it.
+*Damping* shortens a guidance step that would overshoot. *Retouching* also guides an offset inside
+the prior's decoder. *Settling* takes a few guidance steps on the final image, without noise.
+"""
 
 import math
 from collections.abc import Callable, Sequence
@@ -21,12 +26,12 @@ accepted, and at most 1."""
 REFERENCE_TIME = 0.5  # A sample with a reference image starts here.
 RETOUCH_BELOW = 0.5  # Retouching begins here.
 JITTER_ABOVE = 0.15  # Jitter ends here.
-# Levels of quality.
-GOOD_ENOUGH = 0.9  # An image leaves the batch.
-SETTLED = 0.5  # A finished image gets no more small steps.
+# Thresholds on an image's quality (see `Objective`).
+GOOD_ENOUGH = 0.9  # Above this, an image may finish early.
+SETTLED = 0.5  # Above this, an image gets no more settling steps.
 FAR_OFF = -1.1  # Below this, an image is retouched at full strength.
-# The longest damped step, in units of loss/‖g‖: 1 would bring a linear loss to 0, and 2 a
-# quadratic one. The second is for the small steps on a finished image.
+# The longest damped step and the longest settling step, in units of loss/‖g‖, where g is the
+# gradient. A step of 1 would bring a linear loss to 0, and a step of 2 a quadratic one.
 DAMPED_STEP, SETTLING_STEP = 2.5, 1.5
 
 
@@ -41,9 +46,9 @@ def guided_sample(
 ) -> Tensor:
     """Draw one image for each seed from `prior`, steered down the objective's loss.
 
-    Each step is taken `repeats` times, with re-noising in between. An image's noise comes from
-    its own seed, whatever shares its batch. With `references`, each image starts from its own,
-    partly noised, and a pixel MSE holds it near.
+    Each step is taken `repeats` times, with re-noising in between. An image's noise comes from its
+    own seed, so it does not depend on the other images in the batch. With `references`, each image
+    starts from a partly noised reference image, and a pixel MSE loss keeps it near that.
 
     Departure from the paper: below the time `finish_below`, the clean estimate of highest quality
     is returned rather than the last, and one that is good enough leaves the batch. Steps of a
@@ -54,7 +59,7 @@ def guided_sample(
     settings = for_prior(settings, prior)
     steps, strength, eta = settings.steps or 1, settings.strength or 0.0, settings.eta or 0.0
     denoise = prior.prompted(prompts or [""] * len(seeds), settings.prompt_weight)
-    shifts = np.random.default_rng(0)  # The same for every image, whatever shares its batch.
+    shifts = np.random.default_rng(0)  # Fixed, so that the shifts do not depend on the batch.
     generators = [np.random.default_rng(seed) for seed in seeds]
     rows = torch.arange(len(seeds))
     best, best_quality = torch.zeros(len(seeds), *prior.image_shape), torch.zeros(len(seeds))
@@ -162,7 +167,7 @@ def guidance(
 
 
 def jittered(pixels: Tensor, share: float, random: np.random.Generator) -> Tensor:
-    """Shift a batch by up to a `share` of its side.
+    """Shift a batch at random, by up to a `share` of the images' shorter side.
 
     Adversarial noise stops working when it is shifted, so the guidance must change real features.
     """

@@ -11,7 +11,7 @@ from duckrabbit.synthesis.base.settings import Settings, option
 class DiffusionSettings(Settings):
     """How `boundary` and `controversial` sample, and what they accept.
 
-    BAM takes 50 steps 5 times each, with a strength of 0.1, and never finishes early.
+    Wei et al. (2025) take 50 steps, 5 times each, with a strength of 0.1, and never finish early.
     """
 
     positive = ("steps", "repeats", "ascent_steps")

@@ -63,7 +63,7 @@ class Archive:
         self.history.append([self.evaluations + len(children), *percentiles.tolist()])
 
     def above(self, threshold: float) -> NDArray[np.bool_]:
-        """Which cells' elites get their class as the top label, with more than this confidence?"""
+        """Return which elites have their cell's class as the top class, above `threshold`."""
         return self.is_top & (self.confidence > threshold + MARGIN * (1 - threshold))
 
     def save(self, path: Path) -> None:

@@ -76,7 +76,11 @@ class Cppn:
         return (pixels * 255 + 0.5).astype(np.uint8).T.reshape(self._size)
 
     def _weight(self, source: Any, random: np.random.Generator) -> float:
-        """Links from a coordinate take any spatial frequency, from broad shading to stripes."""
+        """Draw a link's weight.
+
+        From a coordinate it is log-uniform, so that it gives any spatial frequency, from broad
+        shading to fine stripes.
+        """
         if source < _BIAS:
             return float(
                 (random.integers(2) - 0.5) * (2 * self._highest_frequency) ** random.random()
@@ -117,7 +121,7 @@ class Cppn:
         for source in (random.integers(_BIAS), random.integers(new)):
             grown[new, source] = self._weight(source, random)
         grown[new, _BIAS] = random.uniform(-0.7, 0.7) * np.abs(grown[new, :-1]).max()
-        # Half feed an output directly.
+        # At least half of the new nodes link straight to an output.
         first = new + 1 if random.random() < 0.5 else len(grown) - self._outputs
         grown[random.integers(first, len(grown)), new] = random.normal()
         return grown

@@ -12,7 +12,7 @@ _RATE, _HALF_LIFE, _INDEX = 0.1, 1000, 15
 
 
 class Direct:
-    """Pixels start uniform. A tenth mutate in each child, half as many every 1,000 generations."""
+    """Pixels start as uniform noise. A tenth mutate, a rate that halves every 1,000 generations."""
 
     def __init__(self, shape: Sequence[int]) -> None:
         channels, height, width = shape

@@ -52,7 +52,7 @@ class _EvolveQuota(Quota):
         return self.wanted - len(self.found)
 
     def proposal(self, number: int) -> Proposal:
-        """Return the image of this number, or if there are too few, the last cause of failure."""
+        """Propose the found image with this index, or if there is none, the last failure."""
         if number >= len(self.found):
             return Proposal(failure=self.failed_runs[-1] if self.failed_runs else "confidence")
         image, columns = self.found[number]
@@ -106,7 +106,8 @@ class EvolveMethod(Method[EvolveSettings]):
                 if not waiting:
                     break
                 self._run(name, run, waiting)
-                # If most images are still missing, the cure is more generations, not more runs.
+                # Stop if half the images or more are still missing: that takes more generations,
+                # not more runs.
                 if run + 1 >= runs_needed and sum(q.missing - len(q.found) for q in quotas) >= 0:
                     break
         # Each failed run is then counted as one rejected attempt.

@@ -9,7 +9,7 @@ from duckrabbit.synthesis.base.settings import Settings, option
 
 @dataclass(frozen=True, kw_only=True)
 class EvolveSettings(Settings):
-    """Where two defaults are shown, the second is for images over 64 pixels a side."""
+    """The settings of `evolve`. A "large" image is one of over 64 pixels a side."""
 
     positive = ("generations", "population")
     cures: ClassVar[dict[str, str]] = {

@@ -54,7 +54,8 @@ class JsmaMethod(Method[JsmaSettings]):
         ]
         self._models = [search_model(job.model, job, smooth=False)]
         if self._models[0].in_bfloat16:
-            # β adds up gradients that largely cancel, so bfloat16 can choose worse pairs.
+            # A second model, in full precision, for the images that fail. β adds up gradients that
+            # largely cancel, so bfloat16 can choose worse pairs.
             self._models.append(SearchModel(job.model, job.model))
 
     def propose(self, attempts: Sequence[Attempt]) -> list[Proposal]:

@@ -21,7 +21,7 @@ from duckrabbit.synthesis.gradients.pgd import (
 from duckrabbit.synthesis.gradients.precision import precision_column
 from duckrabbit.synthesis.methods.noise.settings import NoiseSettings
 
-# Each step is this much shorter than the one before, down to this share of the first step.
+# The factor by which each step shrinks, and the shortest step as a share of the first.
 _STEP_DECAY, _SMALLEST_STEP = 0.85, 0.2
 
 

@@ -24,13 +24,13 @@ from duckrabbit.synthesis.methods.objects.raster import Floats
 from duckrabbit.synthesis.methods.objects.render import POSE_SIZE, Camera, View, coverage, render
 from duckrabbit.synthesis.methods.objects.settings import ObjectSettings
 
-# The resolution of the perturbation, in texels a side for each pixel a side of the model's input.
+# The side of the perturbation in texels, divided by the side of the model's input in pixels.
 _TEXELS_PER_PIXEL = 12 / 7
 # How often the motif repeats along each side of the texture.
 _MOTIF_REPEATS = 4
 # The pose range, from 0 to 1, grows by the first after a good step, or shrinks by the second.
 _RANGE_GROWTH, _RANGE_SHRINKAGE = 0.015, 0.005
-# The search ends early once this share of the poses of this many recent steps fool the model.
+# The search ends early once the model is fooled in this share of poses, over this many steps.
 _ENOUGH_FOOLED, _RECENT_STEPS = 0.95, 60
 # The learning rate falls to zero over this last share of the steps.
 _DECAY_SHARE = 0.2

@@ -20,7 +20,7 @@ from duckrabbit.synthesis.methods.objects.raster import Floats, rasterise
 # object, which at the nearest distance just fits into the 48° field of view.
 _DISTANCE, _SHIFT, _FOCAL_LENGTH = (2.5, 3.0), 0.05, 1 / np.tan(np.radians(24))
 _AMBIENT, _BRIGHTNESS, _LIGHT_HEIGHT = (0.5, 0.8), (0.9, 1.1), (-0.3, 1)
-# Grey models are mostly digit models, which have only ever seen dark backgrounds.
+# Models of grey images are mostly digit models, which have only ever seen dark backgrounds.
 _BACKGROUND, _GREY_BACKGROUND = (0.1, 1.0), (0.0, 0.15)
 # An upright object is seen from up to 30° above or below, and is rolled by up to 15°.
 _UPRIGHT = (np.sin(np.radians(30)), 15 / 180)

@@ -30,7 +30,7 @@ _PASSES_IN_A_ROW = 60
 
 @dataclass(frozen=True)
 class Search:
-    """What both kinds of patch need. `report` is called with the number of each step."""
+    """What `patch_per_image` and `transferable_patch` need. `report` gets each step's number."""
 
     scorer: PatchScorer
     steps: int

@@ -49,7 +49,7 @@ class _Window:
 
 
 class PatchScorer:
-    """Gives the logits of a model's search copy for patched images, by windows where it can."""
+    """Computes a `SearchModel`'s logits for patched images, using windows where it can."""
 
     def __init__(self, model: SearchModel) -> None:
         self.model = model

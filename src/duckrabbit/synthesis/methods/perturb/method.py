@@ -30,7 +30,8 @@ from duckrabbit.synthesis.gradients.precision import precision_column
 from duckrabbit.synthesis.methods.perturb.budget import Budget, change_norms
 from duckrabbit.synthesis.methods.perturb.settings import PerturbSettings
 
-# The length of the first step and of the last, as shares of the budget. A cosine joins them.
+# The length of the first step and of the last, as shares of the budget. Between them, the length
+# falls along a cosine curve.
 _FIRST_STEP, _LAST_STEP = 0.75, 0.05
 
 
