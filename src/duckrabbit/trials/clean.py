@@ -124,7 +124,7 @@ def _to_booleans(cells: "pd.Series[str]", origin: TableOrigin) -> "pd.Series[boo
 
 
 def _exclusion_reason(text: str) -> str:
-    """The column `excluded` holds a reason, or just true or false."""
+    """Turn a cell of `excluded`, which holds a reason or just true or false, into a reason."""
     if text.casefold() in _TRUE:
         return "marked in the excluded column"
     return "" if text.casefold() in _FALSE else text

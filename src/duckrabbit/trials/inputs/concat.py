@@ -128,7 +128,10 @@ def _check_ids_within_study(group: list[InputTable]) -> list[str]:
 
 
 def _refuse_ids_in_several_studies(inputs: list[InputTable]) -> None:
-    """Pooling empties the column `study`, which may be all that tells two people apart."""
+    """Refuse an id that is in several of the studies that are being pooled.
+
+    Pooling empties the column `study`, which may be all that tells two people apart.
+    """
     study_of: dict[tuple[str, str], str] = {}
     for visit in sorted(visit for each in inputs for visit in each.visits):
         first_study = study_of.setdefault((visit.kind, visit.participant), visit.study)

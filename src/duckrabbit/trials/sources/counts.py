@@ -28,7 +28,7 @@ _TRIAL_PREFIXES = ("subj", "partic", "resp", "answer", "trial", "choice", "rt")
 
 
 def recognises(keys: set[str]) -> bool:
-    """Say no, since the names are labels and could be anything. `looks_like` tests the cells."""
+    """Return False: these column names are labels. `looks_like` tests the cells instead."""
     return False
 
 
@@ -44,7 +44,7 @@ def looks_like(raw: RawTable) -> bool:
         return False
     if not all(cells.str.match(r"\d|$").mean() > 0.5 for _, cells in counts.items()):
         return False
-    # Any DataFrame that was filtered or sorted has numbers as its index, so they show nothing.
+    # Any DataFrame may have row numbers as its index, so those are no sign of stimulus ids.
     is_plain_index = (
         raw.path is None and id_column == ROW_NAMES and raw.cells[ROW_NAMES].str.isdigit().all()
     )

@@ -57,7 +57,7 @@ def _texture_label(stimulus: str) -> str:
 
 
 def _normalise_condition(level: str) -> str:
-    """Spell 0.10 as 0.1, and empty the NaN that networks' files have for an only condition."""
+    """Spell 0.10 as 0.1, and NaN as empty. A network's file has NaN if there is one condition."""
     if level.casefold() in ("nan", "na"):
         return ""
     return f"{float(level.replace(',', '.')):g}" if re.fullmatch(r"\d+[.,]\d+", level) else level
