@@ -16,7 +16,7 @@ from duckrabbit.design.config.schema import StudyFile
 from duckrabbit.design.config.ui_text import Words
 
 NOTE = "<!-- Written by generate.py from the code. Edit the code, and run `make reference`. -->"
-INTERFACE = runpy.run_path(Path(__file__).parents[2] / "tests/promises/interface.py")
+INTERFACE = runpy.run_path(str(Path(__file__).parents[2] / "tests/promises/interface.py"))
 RETURNED, public_members = INTERFACE["RETURNED"], INTERFACE["public_members"]
 KINDS = {"integer": "whole number", "string": "text", "boolean": "true, false", "array": "list"}
 BOUNDS = {"minimum": "≥", "exclusiveMinimum": ">", "maximum": "≤"}

@@ -54,7 +54,7 @@ def test_every_source_file_that_the_manual_names_exists():
 
 
 def test_the_reference_is_that_of_the_code():
-    for path, text in runpy.run_path(ROOT / "docs/reference/generate.py")["pages"]().items():
+    for path, text in runpy.run_path(str(ROOT / "docs/reference/generate.py"))["pages"]().items():
         assert path.read_text(encoding="utf-8") == text, "Run `make reference`."
 
 

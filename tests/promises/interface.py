@@ -39,7 +39,7 @@ INTERNAL = {
     Job: {"prior", "resume", "surrogate"},
     dr.Method: {"criterion", "plan", "prepare"}
     | {"in_shards", "settings_class", "spare_attempts", "takes_prior"},
-    dr.Settings: {"cures", "positive", "stored", "with_full_paths"},
+    dr.Settings: {"advice", "positive", "stored", "with_full_paths"},
 }
 BODIES = (Entry, Exit, messages.Answer, *get_args(get_args(messages.Event)[0]))
 

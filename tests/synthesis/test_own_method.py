@@ -146,18 +146,26 @@ def test_a_slip_in_a_method_is_named_and_writes_nothing(method, message, tmp_pat
     assert not list(tmp_path.iterdir())
 
 
-def test_the_shards_of_a_method_that_has_been_edited_are_not_used(tmp_path):
-    class Mine(dr.Method):
-        def propose(self, attempts):
-            return [dr.Proposal(torch.full(self.job.shape, 0.25)) for _ in attempts]
+EDITED = """
+class Mine(dr.Method):
+    grey = 0.25
 
-    options = {"models": "digits/logistic", "targets": 3, "resume": tmp_path / "shards"}
-    dr.synthesize(Mine, **options)
-    dr.synthesize(Mine, **options)
+    def propose(self, attempts):
+        return [dr.Proposal(self.draw(self.job.shape) * self.grey) for _ in attempts]
 
-    class Mine(dr.Method):
-        def propose(self, attempts):
-            return [dr.Proposal(torch.full(self.job.shape, 0.75)) for _ in attempts]
+    @staticmethod
+    def draw(shape, level=1.0):
+        return torch.full(shape, level / 2)
+"""
 
+
+@pytest.mark.parametrize("edit", [("0.25", "0.5"), ("1.0", "0.5"), ("/ 2", "/ 3"), (") *", ") +")])
+def test_the_shards_of_a_method_that_has_been_edited_are_not_used(tmp_path, edit):
+    def run(cell):
+        exec(cell, names := {"dr": dr, "torch": torch, "__name__": "notebook"})
+        dr.synthesize(names["Mine"], models="digits/logistic", targets=3, resume=tmp_path / "work")
+
+    run(EDITED)
+    run("\n\n" + EDITED)
     with pytest.raises(dr.UserError, match="differs in: code"):
-        dr.synthesize(Mine, **options)
+        run(EDITED.replace(*edit))

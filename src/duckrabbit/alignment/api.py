@@ -59,7 +59,9 @@ def align(
 ) -> Alignment:
     """Fit a model to everybody's answers, then one to each person's, and test on unseen images.
 
-    These are BAM's GroupNet and IndivNet. No answer to a test image takes part in any fit or
+    These are the GroupNet and IndivNet of BAM (Wei et al. 2025).
+
+    No answer to a test image takes part in any fit or
     choice. A stopped run keeps its finished work in `OUT.resume`, and the same call continues it.
 
     Args:

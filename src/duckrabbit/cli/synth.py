@@ -26,7 +26,7 @@ from duckrabbit.synthesis.methods.registry import (
 if TYPE_CHECKING:
     from duckrabbit.stimuli.stimulus_set import StimulusSet
 
-_CURES = {
+_USUAL_ADVICE = {
     "confidence": 'lower `settings["threshold"]`',
     "near_copy": "give more `images=`, or a lower `count=`",
 }
@@ -198,10 +198,10 @@ def _summarise(stimuli: "StimulusSet", settings: Settings) -> None:
     why = "Every image already has that label"
     if failures:
         cause = failures.most_common(1)[0][0]
-        cure = (_CURES | settings.cures).get(cause, 'raise `settings["patience"]`')
+        advice = (_USUAL_ADVICE | settings.advice).get(cause, 'raise `settings["patience"]`')
         if stimuli.info["one_try_each"]:
-            cure += "; each image had one try, so `count=` would also help"
-        why = f"Most rejections were for {cause}: {cure}"
+            advice += "; each image had one try, so `count=` would also help"
+        why = f"Most rejections were for {cause}: {advice}"
     unit = "pair" if quotas[0]["target_b"] else "target"
     warn(
         f"{len(short)} of {len(quotas)} {unit}s could not be filled: {listed}{more}. {why}. "

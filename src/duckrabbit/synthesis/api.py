@@ -82,15 +82,15 @@ def synthesize(
         prior: For `boundary` and `controversial`, the diffusion model that keeps images natural,
             as `load_prior` takes it, or None. `"auto"` is the bundled one for digit models, and
             None for others.
-        surrogate: With a prior, a model of two classes (not real, real) that an image must pass,
-            or None. `"auto"` is the bundled one for digit models.
+        surrogate: For `boundary` and `controversial`, a model of two classes (not real, real) that
+            an image must pass, or None. `"auto"` is the bundled one for digit models with a prior.
         settings: The method's own settings, as a dict such as `{"epsilon": 8}`.
             `duckrabbit synth METHOD --help` lists them.
         resume: The folder that keeps finished work. By default it is `OUT.resume`, and is removed
             at the end. One that you name stays.
         device: Where the networks run: `auto`, `cpu`, `cuda`, `cuda:N` or `mps`.
         cluster: A Dask cluster, its address or its scheduler file. Its workers then propose.
-        threads: The cores for each shard of attempts. The default is 1, with several shards at
+        threads: The cores for each batch of attempts. The default is 1, with several batches at
             once. More can speed up a run of a few large images, and change its rounding.
         seed: The same seed gives the same files on the same kind of processor.
         progress: Called with a task's name, the units done and the units in all.

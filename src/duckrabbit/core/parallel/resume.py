@@ -26,7 +26,7 @@ _CURE = "Remove that folder to start afresh, or name another with `resume=`."
 class ResumeFolder:
     """Set `keep` within the block if the folder should stay after a run that ends well."""
 
-    keep: bool
+    keep: bool = False
 
 
 @contextmanager
@@ -50,7 +50,7 @@ def resumable(
             if not (folder / RUN).exists():
                 with new_file(folder / RUN) as scratch:
                     write_json(scratch, run)
-            yield (resume_folder := ResumeFolder(keep))
+            yield (resume_folder := ResumeFolder())
         except BaseException as error:
             saved = bool(_contents(folder) - {RUN})
             if not saved:

@@ -31,7 +31,7 @@ class Judgement:
         machine_label: The top class of the models that answer for target a.
         confidence: The probability of `machine_label`, (n,).
         margin: The probability by which an image passes its hardest test of the classes, (n,).
-        faults: The first test that each image failed, or an empty text if it passed.
+        failures: The first test that each image failed, or an empty text if it passed.
     """
 
     probabilities: list[Floats]
@@ -41,7 +41,7 @@ class Judgement:
     machine_label: list[str]
     confidence: Floats
     margin: Floats
-    faults: list[str]
+    failures: list[str]
 
 
 @dataclass(frozen=True)
@@ -92,16 +92,16 @@ class Criterion:
                 [self._top_class_margin(table, targets_a, own_labels) for table in tested], 0
             )
         realism = np.full(len(images), np.nan)
-        faults = np.full(len(images), "", object)
+        failures = np.full(len(images), "", object)
         if self.one_stroke:
-            faults[count_strokes(images) != 1] = "broken_stroke"
+            failures[count_strokes(images) != 1] = "broken_stroke"
         if self.surrogate is not None:
             realism = self.surrogate.probabilities(images)[:, 1]
-            faults[~(realism > REALISM_THRESHOLD)] = "realism"
-        faults[~(margin > 0)] = "confidence"
+            failures[~(realism > REALISM_THRESHOLD)] = "realism"
+        failures[~(margin > 0)] = "confidence"
         top = [ids[index] for index in ensemble.argmax(1)]
         return Judgement(
-            probs, p_a.mean(0), p_b.mean(0), realism, top, ensemble.max(1), margin, list(faults)
+            probs, p_a.mean(0), p_b.mean(0), realism, top, ensemble.max(1), margin, list(failures)
         )
 
     def columns(self, model: int, labels: Sequence[str]) -> list[int]:

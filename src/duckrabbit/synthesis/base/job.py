@@ -25,6 +25,11 @@ AUTO = "auto"
 """As a prior or a surrogate: the bundled one for digit models, and none for others."""
 
 
+def is_large(shape: Sequence[int]) -> bool:
+    """Say whether images are over 64 pixels a side, like photographs and unlike digits."""
+    return max(shape) > 64
+
+
 @dataclass(frozen=True)
 class Job(Generic[S]):
     """One run of a method, which finds it in `self.job`.

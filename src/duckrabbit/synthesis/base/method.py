@@ -10,7 +10,7 @@ from duckrabbit.stimuli.stimulus_set import StimulusSet
 from duckrabbit.synthesis.base.allocation import class_quotas, pair_quotas
 from duckrabbit.synthesis.base.criterion import Criterion
 from duckrabbit.synthesis.base.goals import PAIR_GOALS
-from duckrabbit.synthesis.base.job import Job, S
+from duckrabbit.synthesis.base.job import Job, S, is_large
 from duckrabbit.synthesis.base.proposal import Proposal
 from duckrabbit.synthesis.base.quota import Attempt, Quota
 from duckrabbit.synthesis.base.settings import Settings
@@ -86,7 +86,7 @@ class Method(ABC, Generic[S]):
     def __init__(self, job: Job[S]) -> None:
         self.job, self.settings = job, job.settings
         self.patience = job.settings.patience or Settings.patience
-        self.batch_size = job.settings.batch_size or (128 if max(job.shape) <= 64 else 16)
+        self.batch_size = job.settings.batch_size or (16 if is_large(job.shape) else 128)
 
     @abstractmethod
     def propose(self, attempts: Sequence[Attempt]) -> Sequence[Proposal]:

@@ -62,7 +62,7 @@ class Settings:
     # The settings that may not be 0.
     positive: ClassVar[tuple[str, ...]] = ()
     # For each cause of rejection, what the user can do about it.
-    cures: ClassVar[dict[str, str]] = {}
+    advice: ClassVar[dict[str, str]] = {}
 
     threshold: float | None = option(0.0, "The target must be the top class, and exceed this.")
     every_model: bool = option(False, "Each model must pass by itself, not just their mean.")

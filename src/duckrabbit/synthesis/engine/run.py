@@ -40,7 +40,7 @@ def make_set(
     """
     job, interrupted = method.job, False
     with (
-        resumable(job.resume, _run_identity(method, quotas, request)) as resume,
+        resumable(job.resume, _resume_key(method, quotas, request)) as resume,
         ExitStack() as finishing,
         _scratch_folder(job.resume / "set") as scratch,
     ):
@@ -87,7 +87,7 @@ def _after_ctrl_c(count: int, out: Path, resume: Path) -> str:
     )
 
 
-def _run_identity(method: Method[Any], quotas: Sequence[Quota], request: Request) -> dict[str, Any]:
+def _resume_key(method: Method[Any], quotas: Sequence[Quota], request: Request) -> dict[str, Any]:
     """Return all that must be the same for a run to take up the work of an earlier one."""
     identity = {
         "method": request.name,
@@ -110,23 +110,32 @@ def _run_identity(method: Method[Any], quotas: Sequence[Quota], request: Request
 def _hash_of_users_code(method: type[Method[Any]]) -> str | None:
     """Hash a user's own method, so that an edit to it stops the old shards from being reused.
 
-    Only the plain functions in its classes count, and not the helpers that they call.
+    The functions and plain constants of its classes count, but not other code that they call.
     """
-    functions = [
-        member.__code__
+    members = [
+        (name, _code_as_json(member))
         for each in method.__mro__
-        if each.__module__.partition(".")[0] not in ("duckrabbit", "abc", "typing")
-        for member in vars(each).values()
-        if inspect.isfunction(member)
+        if each.__module__.partition(".")[0] not in ("duckrabbit", "abc", "typing", "builtins")
+        for name, member in vars(each).items()
+        if name == "__init__" or not name.startswith("__")
     ]
-    return short_hash([_code_as_json(function) for function in functions]) if functions else None
+    return short_hash(members) if members else None
 
 
-def _code_as_json(code: Any) -> object:
-    """Describe compiled code without its file and line, which change when a cell is run again."""
-    if inspect.iscode(code):
-        return [code.co_code.hex(), code.co_names, [*map(_code_as_json, code.co_consts)]]
-    return sorted(map(repr, code)) if isinstance(code, frozenset) else repr(code)
+def _code_as_json(value: Any) -> object:
+    """Describe code without its file and line, which change when a notebook's cell is run again."""
+    if isinstance(value, staticmethod | classmethod):
+        return _code_as_json(value.__func__)
+    if inspect.isfunction(value):
+        return _code_as_json((value.__code__, value.__defaults__, value.__kwdefaults__))
+    if inspect.iscode(value):
+        return [value.co_code.hex(), value.co_names, _code_as_json(value.co_consts)]
+    if isinstance(value, tuple | list | dict):
+        return [*map(_code_as_json, value.items() if isinstance(value, dict) else value)]
+    if isinstance(value, set | frozenset):
+        return sorted(map(repr, value))
+    # The text of any other object may hold its address, which differs in each process.
+    return repr(value) if isinstance(value, str | int | float | None) else type(value).__name__
 
 
 def _wanted(quotas: Sequence[Quota]) -> int:

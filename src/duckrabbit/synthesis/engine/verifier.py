@@ -120,7 +120,7 @@ class Verifier:
                 pixels=saved[n],
                 probs=[of_model[n] for of_model in judged.probabilities],
                 row=row | {column: values[n] for column, values in scores.items()},
-                failure=judged.faults[n],
+                failure=judged.failures[n],
             )
             for n, row in enumerate(rows)
         ]

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from duckrabbit.models.base.classifier import Classifier
 from duckrabbit.models.base.device import CPU, is_out_of_memory
-from duckrabbit.synthesis.methods.search import is_large
+from duckrabbit.synthesis.base.job import is_large
 
 # By how much rounding in float32 may change a logit, as a share of the logits' range.
 FLOAT32_TOLERANCE = 1e-3

@@ -9,10 +9,9 @@ import torch
 from torch import Tensor
 
 from duckrabbit.models.base.classifier import Classifier, log_mean
-from duckrabbit.synthesis.base.job import Job
+from duckrabbit.synthesis.base.job import Job, is_large
 from duckrabbit.synthesis.gradients.precision import SearchModel, confirmed, search_model
 from duckrabbit.synthesis.gradients.smooth_relu import smoothing
-from duckrabbit.synthesis.methods.search import is_large
 
 Objective = Callable[[Tensor, Tensor], tuple[Tensor, Tensor]]
 """`objective(pixels, rows)` returns the value to maximise and whether the image passes, both (n,).

@@ -16,14 +16,14 @@ from torch import Tensor, nn
 
 from duckrabbit.models.base.classifier import Classifier
 from duckrabbit.models.base.device import CPU, has_native_bfloat16
-from duckrabbit.synthesis.base.job import Job
+from duckrabbit.synthesis.base.job import Job, is_large
 from duckrabbit.synthesis.gradients.model_copy import (
     FLOAT32_TOLERANCE,
     changed_copy,
     with_channels_last,
 )
 from duckrabbit.synthesis.gradients.smooth_relu import smoothed
-from duckrabbit.synthesis.methods.search import PassTest, is_large
+from duckrabbit.synthesis.methods.search import PassTest
 
 # The largest error of a logit, as a share of the logits' range, at which bfloat16 is still used.
 _BFLOAT16_TOLERANCE = 0.1

@@ -1,12 +1,12 @@
 """Small helpers that several methods share: defaults by image size, progress, and a pass test."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
 from torch import Tensor
 
-from duckrabbit.synthesis.base.job import Job, S
+from duckrabbit.synthesis.base.job import Job, S, is_large
 
 PassTest = Callable[[Tensor, Tensor], Tensor]
 """From logits, (n, labels), and each image's target column, (n,), to whether each image passes."""
@@ -14,11 +14,6 @@ PassTest = Callable[[Tensor, Tensor], Tensor]
 # A search must pass by this relative margin. The verifier scores an image in a batch of another
 # size, which changes the last digits of the probabilities.
 MARGIN = 0.001
-
-
-def is_large(shape: Sequence[int]) -> bool:
-    """Say whether images are over 64 pixels a side, like photographs and unlike digits."""
-    return max(shape) > 64
 
 
 def with_defaults(job: Job[S], small: Mapping[str, Any], large: Mapping[str, Any]) -> Job[S]:

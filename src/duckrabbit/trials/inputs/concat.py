@@ -25,7 +25,7 @@ _ONE_OR_TWO = (
 )
 
 
-class Visit(NamedTuple):
+class ParticipantSession(NamedTuple):
     """One participant's session. The same id may return for another round or session."""
 
     kind: str
@@ -61,10 +61,12 @@ class InputTable:
     named: bool
 
     @cached_property
-    def visits(self) -> set[Visit]:
+    def visits(self) -> set[ParticipantSession]:
         """The visits of everybody but models."""
-        rows = self.table[list(Visit._fields)].drop_duplicates()
-        return set(map(Visit._make, rows[rows["kind"] != MODEL].itertuples(index=False)))
+        rows = self.table[list(ParticipantSession._fields)].drop_duplicates()
+        return set(
+            map(ParticipantSession._make, rows[rows["kind"] != MODEL].itertuples(index=False))
+        )
 
     @property
     def has_several_people(self) -> bool:

@@ -11,7 +11,7 @@ from duckrabbit.stimuli.measures import count_strokes
 from duckrabbit.synthesis.base.criterion import REALISM_THRESHOLD, Criterion
 from duckrabbit.synthesis.base.goals import BOUNDARY, CONTROVERSIAL, PairGoal
 from duckrabbit.synthesis.base.targets import Pair
-from duckrabbit.synthesis.methods.diffusion.sampler import Objective
+from duckrabbit.synthesis.methods.diffusion.sampler import GuidanceLoss
 
 # In log odds: two models that differ by more than this are far enough apart.
 _WIDE_GAP = 2.0
@@ -88,8 +88,8 @@ def guiding_objective(
     contrast_weight: float = 0.0,
     *,
     each_model: bool = False,
-) -> Objective:
-    """Return the sampler's `Objective` for one batch: the goal's loss plus the realism loss.
+) -> GuidanceLoss:
+    """Return the sampler's `GuidanceLoss` for one batch: the goal's loss plus the realism loss.
 
     An ensemble's mean probabilities are also equal where one member is sure of a and another of b.
     With `each_model`, the loss is the mean of the members' own losses, so all must be uncertain.

@@ -28,7 +28,7 @@ from duckrabbit.synthesis.base.quota import Attempt
 from duckrabbit.synthesis.base.targets import Pair
 from duckrabbit.synthesis.gradients.pgd import random_pixels
 from duckrabbit.synthesis.methods.diffusion.losses import guiding_objective
-from duckrabbit.synthesis.methods.diffusion.pixel_ascent import unguided_sample
+from duckrabbit.synthesis.methods.diffusion.pixel_ascent import pixel_ascent
 from duckrabbit.synthesis.methods.diffusion.prior_defaults import for_prior
 from duckrabbit.synthesis.methods.diffusion.sampler import guided_sample
 from duckrabbit.synthesis.methods.diffusion.settings import DiffusionSettings
@@ -92,7 +92,7 @@ class GuidedDiffusion(Method[DiffusionSettings]):
         references = self.job.source_pixels(attempts) if self.job.sources else None
         if self.prior is None:
             start = random_pixels(seeds, self.job.shape) if references is None else references * 255
-            return unguided_sample(self._criterion, pairs, start, self.settings.ascent_steps)
+            return pixel_ascent(self._criterion, pairs, start, self.settings.ascent_steps)
         prompts = [self._prompt(pair) for pair in pairs]
         weight, each = self.settings.realism_weight, self.settings.every_model
         objective = guiding_objective(

@@ -19,9 +19,7 @@ from duckrabbit.synthesis.methods.diffusion.losses import target_log_probabiliti
 _FIRST_STEP, _LAST_STEP = 6.0, 0.3
 
 
-def unguided_sample(
-    criterion: Criterion, pairs: Sequence[Pair], start: Tensor, steps: int
-) -> Tensor:
+def pixel_ascent(criterion: Criterion, pairs: Sequence[Pair], start: Tensor, steps: int) -> Tensor:
     """Maximise a smooth minimum of log p₁(a) and log p₂(b), until both exceed the threshold.
 
     Each is taken as log odds, whose gradient does not vanish near certainty. A surrogate, if there

@@ -17,7 +17,7 @@ from duckrabbit.models.base.prior import Prior
 from duckrabbit.synthesis.methods.diffusion.prior_defaults import for_prior
 from duckrabbit.synthesis.methods.diffusion.settings import DiffusionSettings
 
-Objective = Callable[[Tensor, Tensor], tuple[Tensor, Tensor]]
+GuidanceLoss = Callable[[Tensor, Tensor], tuple[Tensor, Tensor]]
 """From pixels, (n, channels, height, width), and which rows of the batch they are, (n,), to each
 image's loss and quality. The loss is 0 at best. Quality is 0 where an image would just be
 accepted, and at most 1."""
@@ -26,7 +26,7 @@ accepted, and at most 1."""
 REFERENCE_TIME = 0.5  # A sample with a reference image starts here.
 RETOUCH_BELOW = 0.5  # Retouching begins here.
 JITTER_ABOVE = 0.15  # Jitter ends here.
-# Thresholds on an image's quality (see `Objective`).
+# Thresholds on an image's quality (see `GuidanceLoss`).
 GOOD_ENOUGH = 0.9  # Above this, an image may finish early.
 SETTLED = 0.5  # Above this, an image gets no more settling steps.
 FAR_OFF = -1.1  # Below this, an image is retouched at full strength.
@@ -38,7 +38,7 @@ DAMPED_STEP, SETTLING_STEP = 2.5, 1.5
 @torch.no_grad()
 def guided_sample(
     prior: Prior,
-    objective: Objective,
+    objective: GuidanceLoss,
     seeds: Sequence[int],
     settings: DiffusionSettings,
     references: Tensor | None = None,

@@ -15,7 +15,7 @@ class DiffusionSettings(Settings):
     """
 
     positive = ("steps", "repeats", "ascent_steps")
-    cures: ClassVar[dict[str, str]] = {
+    advice: ClassVar[dict[str, str]] = {
         "confidence": 'raise `settings["steps"]` (with no prior, `settings["ascent_steps"]`) or '
         '`settings["patience"]`, or lower `settings["threshold"]`',
         "realism": 'raise `settings["realism_weight"]` or `settings["patience"]`',

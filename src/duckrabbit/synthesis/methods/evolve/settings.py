@@ -12,7 +12,7 @@ class EvolveSettings(Settings):
     """The settings of `evolve`. A "large" image is one of over 64 pixels a side."""
 
     positive = ("generations", "population")
-    cures: ClassVar[dict[str, str]] = {
+    advice: ClassVar[dict[str, str]] = {
         "confidence": 'raise `settings["generations"]` or lower `settings["threshold"]`, '
         "with a new `out=` and with `resume=` naming the .resume folder beside this set, to go on "
         "from where it stopped",

@@ -10,7 +10,7 @@ from torch import Tensor
 from duckrabbit.core.errors import UserError
 from duckrabbit.stimuli.images import Images
 from duckrabbit.stimuli.stimulus_set import StimulusSet
-from duckrabbit.synthesis.base.job import Job
+from duckrabbit.synthesis.base.job import Job, is_large
 from duckrabbit.synthesis.base.method import Method
 from duckrabbit.synthesis.base.originals import changed_mask, keep_original, over_budget
 from duckrabbit.synthesis.base.proposal import Proposal, ProposedImage
@@ -18,7 +18,7 @@ from duckrabbit.synthesis.base.quota import Attempt
 from duckrabbit.synthesis.gradients.precision import SearchModel, precision_column, search_model
 from duckrabbit.synthesis.methods.jsma.attack import Rule, jsma
 from duckrabbit.synthesis.methods.jsma.settings import JsmaSettings
-from duckrabbit.synthesis.methods.search import is_large, pass_test, step_reporter, with_defaults
+from duckrabbit.synthesis.methods.search import pass_test, step_reporter, with_defaults
 
 # The gradients of this many values at once fit in a few hundred MB.
 _VALUES_AT_ONCE = 4 * 3 * 224 * 224

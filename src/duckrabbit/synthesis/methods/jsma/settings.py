@@ -13,7 +13,7 @@ class JsmaSettings(GradientSettings):
     """Change a few pixels of each image. "Large" images are those over 64 pixels a side."""
 
     positive = ("max_pixels", "theta", "pairs")
-    cures: ClassVar[dict[str, str]] = {
+    advice: ClassVar[dict[str, str]] = {
         "confidence": 'raise `settings["max_pixels"]` or `settings["steps"]`, '
         'or try `settings={"direction": "both"}`'
     }

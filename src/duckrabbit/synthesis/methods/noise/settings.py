@@ -12,7 +12,7 @@ class NoiseSettings(GradientSettings):
     """Start from random pixels, and change them until the target's probability is high enough."""
 
     positive = ("steps", "step_size")
-    cures: ClassVar[dict[str, str]] = {
+    advice: ClassVar[dict[str, str]] = {
         "confidence": 'raise `settings["steps"]`, or lower `settings["threshold"]`'
     }
 

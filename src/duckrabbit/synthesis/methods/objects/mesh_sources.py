@@ -9,13 +9,13 @@ import numpy as np
 from duckrabbit.core.errors import UserError, suggest
 from duckrabbit.models.base.classifier import Classifier, to_images, to_pixels
 from duckrabbit.stimuli.images import Images
+from duckrabbit.synthesis.base.job import is_large
 from duckrabbit.synthesis.base.source_images import SourceImages
 from duckrabbit.synthesis.methods.objects.builtin_meshes import IMAGENET_CLASSES, SHAPES
 from duckrabbit.synthesis.methods.objects.eot import TexturedObject
 from duckrabbit.synthesis.methods.objects.mesh import Mesh, Part, assemble
 from duckrabbit.synthesis.methods.objects.mesh_io import read_parts
 from duckrabbit.synthesis.methods.objects.render import POSE_SIZE, mesh_camera, render
-from duckrabbit.synthesis.methods.search import is_large
 
 
 class Meshes(SourceImages):

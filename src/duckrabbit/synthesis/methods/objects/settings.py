@@ -16,7 +16,7 @@ class ObjectSettings(Settings):
     """
 
     positive = ("steps", "poses", "step_size", "views", "unseen_poses")
-    cures: ClassVar[dict[str, str]] = {
+    advice: ClassVar[dict[str, str]] = {
         "confidence": 'raise `settings["steps"]`, or lower `settings["lab_weight"]` or '
         '`settings["threshold"]`',
         "few_poses": 'raise `settings["steps"]`, or lower `settings["lab_weight"]` or '

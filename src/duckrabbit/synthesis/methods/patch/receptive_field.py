@@ -16,11 +16,11 @@ from torch.nn import functional
 from duckrabbit.core.interrupt import raise_if_cancelled
 from duckrabbit.models.base.classifier import Classifier
 from duckrabbit.models.base.device import CPU
+from duckrabbit.synthesis.base.job import is_large
 from duckrabbit.synthesis.gradients.model_copy import log_fallback, require_same_logits
 from duckrabbit.synthesis.gradients.precision import SearchModel, bfloat16_autocast
 from duckrabbit.synthesis.gradients.smooth_relu import SmoothReLU
 from duckrabbit.synthesis.methods.patch.placement import paste
-from duckrabbit.synthesis.methods.search import is_large
 
 ScorePatches = Callable[[Tensor, Tensor, int, int], Tensor]
 """`score(patches, rows, top, left)` returns the logits of the images `rows`, with the patches."""

@@ -13,7 +13,7 @@ class PatchSettings(GradientSettings):
     """Replace a square of each image. "Large" images are those over 64 pixels a side."""
 
     positive = ("area", "steps", "step_size", "training_images")
-    cures: ClassVar[dict[str, str]] = {
+    advice: ClassVar[dict[str, str]] = {
         "confidence": 'raise `settings["steps"]`, `settings["area"]` or `settings["margin"]`, '
         'or lower `settings["threshold"]`',
         "near_copy": "give more `images=`, or a lower `count=`",

@@ -13,7 +13,7 @@ class PerturbSettings(GradientSettings):
     """Change each image by at most `epsilon`, measured on the saved file."""
 
     positive = ("epsilon", "steps")
-    cures: ClassVar[dict[str, str]] = {
+    advice: ClassVar[dict[str, str]] = {
         "confidence": 'raise `settings["epsilon"]` or `settings["steps"]`, '
         'or lower `settings["threshold"]`',
         "no_control": 'leave out `settings["control"]` for images whose control would equal '
