@@ -30,14 +30,12 @@ class ResumeFolder:
 
 
 @contextmanager
-def resumable(
-    folder: Path, run: Mapping[str, Any], *, keep: bool = False
-) -> Iterator[ResumeFolder]:
+def resumable(folder: Path, run: Mapping[str, Any]) -> Iterator[ResumeFolder]:
     """Lock `folder` as the working space of one run. `run` is all that its results depend on.
 
     A folder that a different run has left, or that another process is using, is refused. Write the
-    run's output inside the block. If the block ends well, the folder is removed, unless you `keep`
-    it. After an error it stays if it holds any work, and the message says how to go on.
+    run's output inside the block. If the block ends well, the folder is removed, unless you set
+    `keep` on it. After an error it stays if it holds any work, and the message says how to go on.
     """
     run = json.loads(json.dumps({"format_version": FORMAT_VERSION, **run}))
     _require_same_run(folder, run)

@@ -35,7 +35,7 @@ class ParticipantSession(NamedTuple):
     session: str
 
 
-# How many of a visit's first fields identify the person, the person's round, and the session.
+# How many of a session's first fields identify the person, the person's round, and the session.
 _PERSON, _ROUND, _SESSION = 3, 4, 5
 
 
@@ -61,8 +61,8 @@ class InputTable:
     named: bool
 
     @cached_property
-    def visits(self) -> set[ParticipantSession]:
-        """The visits of everybody but models."""
+    def sessions(self) -> set[ParticipantSession]:
+        """The sessions of everybody but models."""
         rows = self.table[list(ParticipantSession._fields)].drop_duplicates()
         return set(
             map(ParticipantSession._make, rows[rows["kind"] != MODEL].itertuples(index=False))
@@ -70,7 +70,7 @@ class InputTable:
 
     @property
     def has_several_people(self) -> bool:
-        ids = {visit.participant for visit in self.visits}
+        ids = {session.participant for session in self.sessions}
         return len(ids) > 1 or ANONYMOUS in ids
 
 
@@ -87,7 +87,7 @@ def concat_inputs(inputs: list[InputTable], reading: Reading) -> pd.DataFrame:
         _refuse_ids_in_several_studies(inputs)
     studies = {Path(): inputs} if reading.pool else _group_into_studies(inputs)
     # Inputs that hold only models get no study name, so that they serve every study.
-    with_people = [path for path, group in studies.items() if any(each.visits for each in group)]
+    with_people = [path for path, group in studies.items() if any(each.sessions for each in group)]
     names = {}
     if len(with_people) > 1:
         names = dict(zip(with_people, _study_names(with_people), strict=True))
@@ -135,11 +135,11 @@ def _refuse_ids_in_several_studies(inputs: list[InputTable]) -> None:
     Pooling empties the column `study`, which may be all that tells two people apart.
     """
     study_of: dict[tuple[str, str], str] = {}
-    for visit in sorted(visit for each in inputs for visit in each.visits):
-        first_study = study_of.setdefault((visit.kind, visit.participant), visit.study)
-        if visit.participant != ANONYMOUS and first_study != visit.study:
+    for session in sorted(session for each in inputs for session in each.sessions):
+        first_study = study_of.setdefault((session.kind, session.participant), session.study)
+        if session.participant != ANONYMOUS and first_study != session.study:
             raise UserError(
-                f"The participant '{visit.participant}' is in several studies that "
+                f"The participant '{session.participant}' is in several studies that "
                 f"`Reading(pool=True)` would join. {_ONE_OR_TWO}"
             )
 
@@ -167,13 +167,13 @@ def _group_into_studies(inputs: list[InputTable]) -> dict[Path, list[InputTable]
 
 
 def _find_shared_id(inputs: list[InputTable], n_fields: int) -> SharedId | None:
-    """Find two inputs with visits that agree in their first `n_fields` fields."""
+    """Find two inputs with sessions that agree in their first `n_fields` fields."""
     first_input: dict[tuple[str, ...], InputTable] = {}
     for each in inputs:
-        for visit in sorted(each.visits):
-            first = first_input.setdefault(visit[:n_fields], each)
-            if visit.participant != ANONYMOUS and first is not each:
-                return SharedId(visit.participant, first.origin.name, each.origin.name)
+        for session in sorted(each.sessions):
+            first = first_input.setdefault(session[:n_fields], each)
+            if session.participant != ANONYMOUS and first is not each:
+                return SharedId(session.participant, first.origin.name, each.origin.name)
     return None
 
 
