@@ -1,8 +1,11 @@
 """A program written against a release keeps working."""
 
 import pytest
+import yaml
 from promises.interface import breaks, current, entry, recorded
 from visitors import EVENT, Host
+
+import duckrabbit as dr
 
 RUN = {"run": entry(["a", "b", "c"], needs=["a"], in_order=["a", "b"])}
 SESSION = {"state", "participant", "total", "remaining", "preview", "resume", "answered", "end"}
@@ -54,3 +57,11 @@ def test_every_released_route_answers_as_it_did(study):
         for name in ("trials", "trials-and-models", "participants"):
             assert visitor.id in host.client.get(f"/monitor/{name}.csv", headers=monitor).text
         assert visitor.withdraw()["state"] == "withdrawn"
+
+
+def test_arguments_and_results_may_be_used_in_the_ways_that_worked(study, tmp_path):
+    analysis = dr.analyze(dr.simulate(study, 2, observers="guess").drop(columns="image_file"))
+    report = dr.write_report(analysis, tmp_path / "report", stimuli=tmp_path.glob("set"))
+    assert "data:image/png" in report.read_text(encoding="utf-8")
+    figures = dr.TrainingResult({"accuracy": 0.5}, tmp_path)
+    assert yaml.safe_dump(figures) == yaml.dump(figures) == "accuracy: 0.5\n"

@@ -3,12 +3,14 @@
 import sys
 from dataclasses import dataclass
 
+import numpy as np
 import pytest
 import torch
 from helpers import content
 from manual.examples import blocks, page
 
 import duckrabbit as dr
+from duckrabbit.datasets.sample import typical_digits
 
 EXAMPLE, USE = blocks(page("extending.md"), "python")
 
@@ -124,9 +126,71 @@ class Needed(dr.Settings):
     sigma: float
 
 
+@dataclass(frozen=True, kw_only=True)
+class Untyped(dr.Settings):
+    threshold = 0.999
+
+
+class Real(dr.Method):
+    """Its images pass: real digits of the target's class."""
+
+    def propose(self, attempts):
+        return [dr.Proposal(self.image(each), **self.extras(each)) for each in attempts]
+
+    def image(self, attempt):
+        return typical_digits(2)[attempt.target][attempt.number % 2][None] / 255
+
+    def extras(self, attempt):
+        return {}
+
+
+def real(**members):
+    return type("Mine", (Real,), members)
+
+
+def test_tensors_and_arrays_are_stored_as_numbers():
+    class Mine(Real):
+        @dataclass(frozen=True, kw_only=True)
+        class Settings(dr.Settings):
+            bands: object = None
+
+        def image(self, attempt):
+            return dr.ProposedImage(super().image(attempt), {"loss": torch.tensor(0.25)})
+
+        def extras(self, attempt):
+            return {"records": {"curve": torch.arange(2)}}
+
+        def info(self):
+            return {"scale": np.float32(0.5)}
+
+    with torch.inference_mode():
+        made = dr.synthesize(
+            Mine, models="digits/lenet", targets=3, settings={"bands": np.arange(3)}
+        )
+    assert made.manifest["loss"].astype(float).tolist() == [0.25]
+    assert (made.info["curve"], made.info["scale"]) == ([[0, 1]], 0.5)
+    assert made.info["settings"]["bands"] == [0, 1, 2]
+
+
+def test_a_check_that_returns_a_truth_value_is_refused():
+    with pytest.raises(dr.UserError, match="check returned True"):
+        dr.synthesize(real(check=lambda *_: True), models="digits/lenet", targets=3)
+
+
+def test_one_proposals_file_never_replaces_anothers():
+    method = real(extras=lambda self, attempt: {"files": {"delta.bin": bytes([attempt.number])}})
+    with pytest.raises(dr.UserError, match=r"different files named 'delta\.bin'"):
+        dr.synthesize(method, models="digits/lenet", targets=3, count=2)
+
+
 @pytest.mark.parametrize(
     ("method", "message"),
     [
+        (real(extras=lambda *_: {"records": {"seed": 1}}), "'seed', which set.json uses"),
+        (real(info=lambda _: {"targets": 1}), "Mine.info has the key 'targets'"),
+        (real(extras=lambda *_: {"records": {"why": len}}), "cannot hold a builtin"),
+        (real(__init__=lambda *_: None), r"must call `super\(\).__init__"),
+        (real(Settings=Untyped), "Untyped.threshold has no type"),
         (returning(torch.zeros(1, 1, 28, 28)), "must return a list of `Proposal`"),
         (returning([]), "0 proposals for 1 attempts"),
         (returning([dr.Proposal()]), "an empty proposal"),

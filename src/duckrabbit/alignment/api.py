@@ -11,7 +11,6 @@ from torch import nn
 
 from duckrabbit.alignment.data.dataset import AlignmentData, load_data
 from duckrabbit.alignment.data.filter import list_names
-from duckrabbit.alignment.data.images import stimulus_folders
 from duckrabbit.alignment.data.load_networks import AUTO, load_base, load_panel
 from duckrabbit.alignment.data.split import PARTS
 from duckrabbit.alignment.evaluation.evaluate import Evaluation
@@ -32,7 +31,7 @@ from duckrabbit.models.aligned.folder import in_memory_entries
 from duckrabbit.models.base.device import choose_device
 from duckrabbit.models.base.label_map import LabelMap
 from duckrabbit.stimuli.convert import commonest_shape
-from duckrabbit.stimuli.image_source import ImageSource
+from duckrabbit.stimuli.image_source import ImageSource, stimulus_folders
 from duckrabbit.trials.columns import ANONYMOUS
 
 METHODS: dict[str, type[AlignmentMethod]] = {"shrunk": HierarchicalBayes, "paper": FineTune}
@@ -46,7 +45,7 @@ def align(
     stimuli: "Paths | ImageSource" = (),
     labels: str | Path | LabelMap | None = None,
     method: str = "shrunk",
-    panel: load.Model | Sequence[load.Model] = AUTO,
+    panel: load.Model | Sequence[load.Model] | None = AUTO,
     group_by: str | None = None,
     original: "ImageSource | None" = None,
     test_share: float = 0.2,
@@ -79,7 +78,7 @@ def align(
             fine-tunes every weight, as BAM does.
         panel: For "shrunk", further networks with the same classes. The ways in which they
             disagree help to describe how people differ. "auto" gives digit models the bundled
-            panel, and other models none.
+            panel, and other models none. Pass None for no panel.
         group_by: Keeps related images on one side of the split. It is a column of the trials or
             of a set's manifest, or a regular expression that is matched in each stimulus's name.
         original: Images of the base model's own task: a folder with MNIST's files or with one
@@ -113,6 +112,8 @@ def align(
     require_positive("min_trials", min_trials)
     require_positive("effort", effort)
     method_class, chosen_device = METHODS[method], choose_device(device)
+    if panel is None or panel == "none":
+        panel = ()
     if not method_class.uses_panel and panel != AUTO and load.as_list(panel):
         raise UserError(f"The method {method} trains one network. Leave out `panel=`.")
     out = output_path(out, "alignment")

@@ -3,6 +3,7 @@
 import secrets
 from collections.abc import Iterable
 from dataclasses import asdict, fields
+from numbers import Integral
 from pathlib import Path
 
 import pandas as pd
@@ -131,6 +132,8 @@ def make_links(study: str | Path, count: int) -> pd.DataFrame:
         >>> links["link"][0]
         'http://127.0.0.1:8000/?key=...'
     """
+    if not isinstance(count, Integral):
+        raise UserError(f"`count=` must be a whole number, but is {count!r}.")
     require_positive("`count=`", count)
     if count > MOST_LINKS:
         raise UserError(f"{count} links are too many at once. Ask for up to {MOST_LINKS}.")

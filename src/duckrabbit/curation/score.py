@@ -33,6 +33,10 @@ from duckrabbit.synthesis.base.criterion import Criterion, Floats
 from duckrabbit.synthesis.base.job import AUTO
 
 _BYTES_AT_ONCE = 5_000_000
+# Other processors and batch sizes round differently, but by far less than this. A changed image or
+# model moves a probability by far more.
+TOLERANCE = 1e-4
+_IMAGES_COMPARED = 16
 
 
 def score_set(
@@ -83,14 +87,18 @@ def score_set(
     for model in loaded:
         fingerprint = load.fingerprint(model)
         for entry in entries:
-            if all(
+            same_weights = all(
                 entry.get(key) == fingerprint.get(key) for key in ("weights_sha256", "label_map")
-            ):
+            )
+            if same_weights and gives_stored_scores(model, stimuli, entry["name"]):
                 raise UserError(
                     f"{model.name} is not new: {describe_set(stimuli)} already has the scores of "
                     f"these weights, as '{entry['name']}'. Give other models."
                 )
-    run = {"models": [load.fingerprint(model) for model in loaded]}
+    run = {
+        "models": [load.fingerprint(model) for model in loaded],
+        "outputs": load.outputs_of_users_code(loaded),
+    }
     # The name depends on the models, so that runs with other models can go on at the same time.
     resume_folder = stimuli.folder / f"scoring-{short_hash(run)}.resume"
     with resumable(resume_folder, run):
@@ -104,6 +112,18 @@ def score_set(
         # The set is opened again, so as not to lose the scores of a run that finished meanwhile.
         _add_scores(open_set(folder), loaded, new_scores)
     return open_set(folder)
+
+
+def gives_stored_scores(model: Classifier, stimuli: StimulusSet, name: str) -> bool:
+    """Say whether a model gives the set's first images the scores that are stored under `name`.
+
+    This tells apart models that share their weights, such as one network behind two filters.
+    """
+    if not len(stimuli):
+        return True
+    first = slice(0, _IMAGES_COMPARED)
+    fresh, stored = model.probabilities(_read_images(stimuli, first)), stimuli.scores(name)[first]
+    return fresh.shape == stored.shape and np.allclose(fresh, stored, rtol=0, atol=TOLERANCE)
 
 
 def _add_scores(

@@ -13,7 +13,7 @@ from duckrabbit.core.errors import UserError
 from duckrabbit.core.io.files import sha256_of
 from duckrabbit.core.progress import Progress, silent
 from duckrabbit.curation.import_images import IMPORT_METHOD
-from duckrabbit.curation.score import image_shape, in_batches
+from duckrabbit.curation.score import TOLERANCE, gives_stored_scores, image_shape, in_batches
 from duckrabbit.models.base.classifier import Classifier
 from duckrabbit.models.base.label_map import GroupedClassifier, LabelMap
 from duckrabbit.models.io.folder import weights_hash
@@ -34,9 +34,6 @@ from duckrabbit.stimuli.stimulus_set import (
 from duckrabbit.synthesis.base.criterion import OWN_LABELS, Criterion, Floats
 from duckrabbit.synthesis.methods.registry import method_class, method_names
 
-# Other processors and batch sizes round differently, but by far less than this. A changed image or
-# model moves a probability by far more.
-TOLERANCE = 1e-4
 _CONTRADICTS_MANIFEST = f"scores otherwise than {MANIFEST} says"
 
 
@@ -139,15 +136,20 @@ def _restore_models(
     """Return the models that scored the set, and the criterion that accepted its images, if any."""
     shapes = [image_shape(stimuli), *(entry["shape"] for entry in stimuli.info["models"])]
     loaded = load_models(given, shapes) if given else []
-    by_weights = {weights_hash(model): model for model in loaded}
+    hashes = [weights_hash(model) for model in loaded]
 
     def restore(entry: Mapping[str, Any]) -> Classifier:
-        model = by_weights.get(entry["weights_sha256"])
-        if model is None:
-            model = _load_from_source(stimuli, entry, any_given=bool(given))
-        if "label_map" not in entry or isinstance(model, GroupedClassifier):
-            return model
-        return GroupedClassifier(model, LabelMap(**entry["label_map"]))
+        found = [m for m, h in zip(loaded, hashes, strict=True) if h == entry["weights_sha256"]]
+        found = found or [_load_from_source(stimuli, entry, any_given=bool(given))]
+        if "label_map" in entry:
+            label_map = LabelMap(**entry["label_map"])
+            found = [
+                each if isinstance(each, GroupedClassifier) else GroupedClassifier(each, label_map)
+                for each in found
+            ]
+        if len(found) > 1 and "scores" in entry:
+            found.sort(key=lambda model: not gives_stored_scores(model, stimuli, entry["name"]))
+        return found[0]
 
     models = [restore(entry) for entry in stimuli.info["models"]]
     if not (rule := stimuli.info["acceptance"]):

@@ -16,6 +16,7 @@ from duckrabbit.core.io.temporary import is_temporary, require_lasting
 from duckrabbit.core.provenance import library_versions
 from duckrabbit.models.aligned.folder import KINDS, read_aligned
 from duckrabbit.models.base.classifier import Classifier
+from duckrabbit.models.base.device import full_precision
 from duckrabbit.models.base.ensemble import as_ensemble
 from duckrabbit.models.base.label_map import GroupedClassifier, LabelMap
 from duckrabbit.models.base.label_map_file import read_label_map
@@ -170,6 +171,18 @@ def fingerprint(model: Classifier | Prior) -> dict[str, Any]:
     if isinstance(model, GroupedClassifier):
         facts["label_map"] = model.label_map.stored()
     return facts
+
+
+def outputs_of_users_code(models: Sequence[Classifier]) -> list[list[str]] | None:
+    """Return the highest logits, on dummy images, of each model whose code is the user's.
+
+    Such a model can change while its weights stay the same, and a run must then not be resumed.
+    Three digits are kept, so that the rounding of another processor hardly ever matters.
+    """
+    own = [model for model in models if model.source is None or split_function(model.source)]
+    with full_precision():
+        highest = [logits_on_dummy(each, each.shape, each.name).amax(1) for each in own]
+    return [[f"{logit:.3g}" for logit in logits.tolist()] for logits in highest] or None
 
 
 def versions_for(models: Sequence[Classifier]) -> dict[str, str]:

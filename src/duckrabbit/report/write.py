@@ -1,11 +1,9 @@
 """Write an analysis as a folder: results.json, report.html, the tables and the figures."""
 
 import re
-from collections.abc import Sequence
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 from duckrabbit.analysis.api import FORMAT_VERSION, Analysis
 from duckrabbit.analysis.summary import Summary
@@ -20,7 +18,7 @@ from duckrabbit.report.figures.canvas import Gallery
 from duckrabbit.report.page import render
 from duckrabbit.report.tables import csv_tables
 from duckrabbit.report.thumbnails import Pictures
-from duckrabbit.stimuli.image_source import ImageSource, image_folder, is_folder
+from duckrabbit.stimuli.image_source import ImageSource, stimulus_folders
 
 REPORT, RESULTS, TABLES, FIGURES = "report.html", "results.json", "tables", "figures"
 _OUR_FILE_NAMES = re.compile(rf"{TABLES}/\w+\.csv|{FIGURES}/[\w-]+\.(?:svg|pdf)")
@@ -60,8 +58,7 @@ def write_report(
             f"`analysis=` must be what analyze() returned, not a {type(analysis).__name__}."
         )
     out = output_path(out, "report")
-    with ExitStack() as stack:
-        folders = [stack.enter_context(image_folder(each, "stimuli")) for each in _listed(stimuli)]
+    with stimulus_folders(stimuli) as folders:
         pictures = Pictures(analysis.trials, folders)
         if require_report_folder(out, overwrite=overwrite):
             _replace_report(analysis, pictures, out)
@@ -78,12 +75,6 @@ def require_report_folder(out: Path, *, overwrite: bool) -> bool:
         cure = ", or pass `overwrite=True`" if out.is_dir() else ""
         raise UserError(f"{out} already exists. Choose another name{cure}.")
     return taken
-
-
-def _listed(stimuli: Any) -> Sequence[ImageSource]:
-    """Return a list of image sources. A list of folders is several, and a list of images is one."""
-    is_list = isinstance(stimuli, Sequence) and not is_folder(stimuli)
-    return list(stimuli) if is_list and all(map(is_folder, stimuli)) else [stimuli]
 
 
 def _write_files(analysis: Analysis, pictures: Pictures, folder: Path) -> list[str]:

@@ -5,6 +5,7 @@ if they plainly hold 8-bit grey levels. The channels may come first or last. Whe
 a tensor has them first, as in PyTorch, and an array has them last, as in NumPy and Pillow.
 """
 
+import logging
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -126,3 +127,13 @@ def _likely_cure(low: float, high: float) -> str:
     if low < 0:
         return "If they were normalised for a network, undo that: each model normalises for itself."
     return "Divide them by the value that is white, as in `images / 255` or `images / 65535`."
+
+
+def warn_if_black(brightest: float, argument: str) -> None:
+    """Warn of images whose `brightest` pixel, from 0 to 1, is above black by one level at most."""
+    if 0 < brightest < 1.5 / 255:
+        logging.getLogger("duckrabbit").warning(
+            "Warning: the images in %s are all but black: no pixel is brighter than 1 of 255. "
+            "If they are masks of 0 and 1, or were divided by 255 twice, multiply them by 255.",
+            argument,
+        )

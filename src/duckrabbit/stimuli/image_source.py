@@ -7,7 +7,7 @@ and give the same result.
 import os
 import re
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path, PurePosixPath
@@ -24,6 +24,7 @@ from duckrabbit.stimuli.arrays import (
     image_as_array,
     is_tensor,
     to_grey_levels,
+    warn_if_black,
 )
 from duckrabbit.stimuli.convert import SUFFIXES, is_hidden, load_pil
 
@@ -72,6 +73,18 @@ def image_folder(images: ImageSource, argument: str = "images") -> Iterator[Path
             raise
 
 
+@contextmanager
+def stimulus_folders(stimuli: Any) -> Iterator[list[Path]]:
+    """Yield the folders that a `stimuli` argument names. Images in memory get one."""
+    if isinstance(stimuli, Iterator):
+        stimuli = list(stimuli)
+    if isinstance(stimuli, Sequence | Set) and all(map(is_folder, stimuli)):
+        yield [Path(each) for each in stimuli]
+    else:
+        with image_folder(stimuli, "stimuli") as folder:
+            yield [folder]
+
+
 def _named_images(images: Any, argument: str) -> Iterator[tuple[str, Image.Image]]:
     """Yield each image with the relative path of its file."""
     if not isinstance(images, Mapping):
@@ -114,6 +127,7 @@ def _numbered(batch: Any, argument: str) -> Iterator[tuple[str, Image.Image]]:
         batch = [batch]
     elif is_tensor(batch) or (isinstance(batch, np.ndarray) and batch.dtype != object):
         batch = to_grey_levels(batch_as_array(batch, argument))
+        warn_if_black(batch.max(initial=0) / 255, argument)
     elif isinstance(batch, str | bytes | Mapping) or not isinstance(batch, Iterable):
         raise UserError(
             f"{argument} is of type {type(batch).__name__}, which is not a batch of images. "

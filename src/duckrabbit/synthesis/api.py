@@ -123,7 +123,10 @@ def synthesize(
     resume_folder = Path(resume or f"{set_folder.resolve()}.resume")
     require_free_output(set_folder, resume_folder)
 
-    with nullcontext() if images is None else image_folder(images) as sources:
+    with (
+        torch.inference_mode(False),  # A search needs gradients, whatever the caller's mode.
+        nullcontext() if images is None else image_folder(images) as sources,
+    ):
         request = Request(
             name=name,
             method=method_class,

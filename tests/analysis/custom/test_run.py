@@ -152,3 +152,19 @@ def test_what_cannot_be_reported_is_refused_by_analyze(method, value, message):
     methods = {"compute": lambda self, _: 1, method: lambda self, _: value}
     with pytest.raises(dr.UserError, match=message):
         dr.analyze(TIMED, statistics=[type("Mine", (dr.Statistic,), methods)])
+
+
+@pytest.mark.parametrize(
+    "renumbered",
+    [
+        lambda trials: trials[trials["response"] == "b"].reset_index(),
+        lambda trials: trials.merge(pd.DataFrame({"response": ["b"]})),
+    ],
+)
+def test_a_mean_of_rows_that_have_been_numbered_anew_is_refused(renumbered):
+    def mine(condition):
+        return condition.mean(renumbered(condition.trials)["response"] == "b")
+
+    table = pd.DataFrame({"participant": [*"ppqq"], "stimulus": [*"xyxy"], "response": [*"aabb"]})
+    with pytest.raises(dr.UserError, match="lose track of whose trial"):
+        dr.analyze(table, statistics=[mine])

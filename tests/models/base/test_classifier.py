@@ -149,3 +149,25 @@ def test_a_colour_network_may_flatten_its_maps_with_view():
     assert model.probabilities(images) == pytest.approx(np.array(expected), abs=1e-6)
     for other in (noise(2, 5, 5), noise(2, 5, 5, 3), noise(2, 3, 3, 4)):
         assert model.probabilities(other).shape == (2, 8)
+
+
+@pytest.mark.parametrize(
+    "darkened",
+    [
+        lambda images: (images > 127).astype(np.uint8),
+        lambda images: images / 255 / 255,
+        lambda images: [Image.fromarray(image.astype(np.int32)) for image in images],
+    ],
+)
+def test_images_that_are_all_but_black_get_a_warning(two_of_each, darkened, caplog):
+    model = dr.load_model("digits/logistic")
+    model.probabilities(two_of_each["3"])
+    assert not caplog.text
+    model.probabilities(darkened(two_of_each["3"]))
+    assert caplog.text.count("all but black") == 1
+
+
+def test_nested_lists_and_generators_score_as_their_array_does(two_of_each):
+    model, images = dr.load_model("digits/logistic"), two_of_each["3"]
+    for same in (images.tolist(), iter(images)):
+        assert np.array_equal(model.probabilities(same), model.probabilities(images))

@@ -1,34 +1,18 @@
 """Finding and reading the image of each trial."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from duckrabbit.core.errors import UserError
-from duckrabbit.core.io.files import as_paths
 from duckrabbit.core.progress import Progress
 from duckrabbit.models.base.classifier import Classifier
 from duckrabbit.stimuli.convert import convert_image
-from duckrabbit.stimuli.image_source import image_folder, is_folder
 from duckrabbit.stimuli.images import Images
 from duckrabbit.stimuli.stimulus_set import INFO, open_set, require_intact
 from duckrabbit.trials.find_images import find_images
-
-
-@contextmanager
-def stimulus_folders(stimuli: Any) -> Iterator[list[Path]]:
-    """Yield the folders that `align`'s `stimuli` names. Images in memory get a temporary one."""
-    if isinstance(stimuli, Iterator):
-        stimuli = list(stimuli)
-    if isinstance(stimuli, Sequence) and all(map(is_folder, stimuli)):
-        yield as_paths(stimuli)
-    else:
-        with image_folder(stimuli, "stimuli") as folder:
-            yield [folder]
 
 
 def find_image_files(

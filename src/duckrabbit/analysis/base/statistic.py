@@ -159,7 +159,8 @@ class ConditionTrials:
     def _with_index_of_trials(self, values: Any) -> "pd.Series[Any]":
         index = self.trials.index
         if isinstance(values, pd.Series):
-            # The result of a groupby may be indexed by small numbers too, but its index has a name.
+            # After a groupby, a merge or `reset_index` the index may hold small numbers too, but
+            # it has another name.
             same_kind = values.index.names == index.names
             if same_kind and values.index.is_unique and values.index.isin(index).all():
                 return values
@@ -167,7 +168,9 @@ class ConditionTrials:
             return pd.Series(values, index)
         raise UserError(
             f"`mean` takes one value for each of the {len(index):,} trials, or a Series with the "
-            "index of some of them. Compute it from the columns of `condition.trials`."
+            "index of some of them. Compute it from the columns of `condition.trials`, without "
+            "`reset_index` or `merge`, which lose track of whose trial each row is. To look "
+            "values up, use `Series.map`."
         )
 
 

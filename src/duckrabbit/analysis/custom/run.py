@@ -77,6 +77,8 @@ class GuardedStatistic(BuiltInStatistic):
         trials = trials.astype(dict.fromkeys(trials.select_dtypes("category").columns, "str"))
         answers = condition.model_answers
         models = {name: answers.per_trial(name) for name in answers.table.columns}
+        # The name is lost when rows are numbered anew, by which `mean` notices that.
+        trials = trials.rename_axis("trial_row")
         return ConditionTrials(trials, pd.DataFrame(models, trials.index))
 
     @contextmanager

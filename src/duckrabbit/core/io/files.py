@@ -18,7 +18,14 @@ Paths = str | PathLike[str] | Sequence[str | PathLike[str]]
 
 def as_paths(given: Paths) -> list[Path]:
     """Return one path or several as a list."""
-    return [Path(given)] if isinstance(given, str | PathLike) else [Path(each) for each in given]
+    several = [given] if isinstance(given, str | PathLike) else list(given)
+    for each in several:
+        if not isinstance(each, str | PathLike):
+            raise UserError(
+                f"A path or a list of paths is needed, but the argument holds a "
+                f"{type(each).__name__}. To make a stimulus set of images, use `import_images`."
+            )
+    return [Path(each) for each in several]
 
 
 def sha256_of(path: Path) -> str:

@@ -10,7 +10,13 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from duckrabbit.core.errors import UserError
-from duckrabbit.stimuli.arrays import Pixels, batch_as_array, image_as_array, is_tensor
+from duckrabbit.stimuli.arrays import (
+    Pixels,
+    batch_as_array,
+    image_as_array,
+    is_tensor,
+    warn_if_black,
+)
 from duckrabbit.stimuli.convert import Framing, convert_pil
 
 _ARGUMENT = "`images=`"
@@ -22,12 +28,23 @@ def as_uniform_batches(images: Any, shape: Sequence[int], framing: Framing) -> I
     An array is (n, height, width) or (n, height, width, channels). PIL images are fitted to the
     model's `shape` by its `framing`, and all other images keep their size.
     """
+    brightest = 0.0
+    for batch in _batches(images, shape, framing):
+        white = 255 if batch.dtype == np.uint8 else 1
+        brightest = max(brightest, float(batch.max(initial=0)) / white)
+        yield batch
+    warn_if_black(brightest, _ARGUMENT)
+
+
+def _batches(images: Any, shape: Sequence[int], framing: Framing) -> Iterator[Pixels]:
+    if isinstance(images, list) and images and all(isinstance(each, list) for each in images):
+        images = np.array(images)
     if _is_stored_form(images, shape):
         yield images
     elif _is_array(images):
         yield _require_pixels(batch_as_array(images, _ARGUMENT))
     else:
-        listed = images if isinstance(images, Sequence) else [images]
+        listed = images if isinstance(images, Sequence | Iterator) else [images]
         arrays = (_as_array(image, shape, framing) for image in listed)
         for _, alike in groupby(arrays, key=lambda image: (image.shape, image.dtype)):
             yield _require_pixels(np.stack(list(alike)))

@@ -1,7 +1,7 @@
 """`train_surrogate`: fit a network to how often each image was called real (Wei et al. 2025)."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import asdict
 from os import PathLike
 from pathlib import Path
@@ -181,6 +181,8 @@ def _read_rated_images(
     stimuli: Any, ids: Sequence[str], choice: NetworkChoice, progress: Progress
 ) -> Images:
     """Return the image of each stimulus in `ids`, from stimulus sets or from memory."""
+    if isinstance(stimuli, Iterator | Set):
+        stimuli = list(stimuli)
     if is_folder(stimuli) or (isinstance(stimuli, Sequence) and any(map(is_folder, stimuli))):
         files: dict[str, Path] = {}
         for each in map(open_set, as_paths(stimuli)):

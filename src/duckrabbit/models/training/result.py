@@ -5,6 +5,8 @@ from functools import cached_property
 from os import PathLike
 from pathlib import Path
 
+import yaml
+
 from duckrabbit.core.io.temporary import copy_folder
 from duckrabbit.models.base.classifier import Classifier
 from duckrabbit.models.base.prior import Prior
@@ -61,3 +63,8 @@ class TrainingResult(dict[str, float]):
             The same figures, with the new folder.
         """
         return TrainingResult(self, copy_folder(self.folder, out))
+
+
+# YAML writes a subclass of dict as a plain mapping only if it is told to.
+for _dumper in (yaml.SafeDumper, yaml.Dumper):
+    _dumper.add_representer(TrainingResult, _dumper.represent_dict)

@@ -77,11 +77,13 @@ class Method(ABC, Generic[S]):
         if "name" not in vars(cls):
             words = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", cls.__name__.removesuffix("Method"))
             cls.name = words.lower() or "method"
-        # Take the settings from the brackets of `Method[NoiseSettings]`.
-        for base in vars(cls).get("__orig_bases__", ()):
-            for argument in get_args(base):
-                if isinstance(argument, type) and issubclass(argument, Settings):
-                    cls.settings_class = argument
+        # The settings are in the brackets of `Method[NoiseSettings]`, or in the class's body.
+        in_brackets = (
+            each for base in vars(cls).get("__orig_bases__", ()) for each in get_args(base)
+        )
+        for value in (*in_brackets, *vars(cls).values()):
+            if isinstance(value, type) and issubclass(value, Settings):
+                cls.settings_class = value
 
     def __init__(self, job: Job[S]) -> None:
         self.job, self.settings = job, job.settings

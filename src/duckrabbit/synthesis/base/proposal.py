@@ -1,5 +1,6 @@
 """What a method returns for each attempt."""
 
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -13,6 +14,12 @@ from duckrabbit.core.errors import UserError
 
 # Small overshoots are clipped. Beyond this, the pixels are on another scale, such as 0 to 255.
 _LOWEST, _HIGHEST = -0.5, 1.5
+# What every set.json holds, which a method's own entries must not replace.
+_STANDARD_ENTRIES = {
+    *("format_version", "count", "labels_sha256", "method", "seed", "settings", "images"),
+    *("one_try_each", "versions", "devices", "threads", "interrupted", "targets", "acceptance"),
+    *("files", "models"),
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +52,7 @@ class Proposal:
             Or a list of `ProposedImage`, such as the views of an object, which count as one
             stimulus.
         files: The bytes of further files by name, which go to the set's `files/` if it is accepted.
+            Different files need different names.
         failure: The reason, if the method gave up. The proposal then needs no images.
         records: JSON values by name. Each is appended to the list of that name in set.json,
             whether or not the proposal is accepted.
@@ -74,7 +82,7 @@ class Proposal:
             images=[_as_proposed_image(image) for image in several],
             files=files or {},
             failure=failure,
-            records=records or {},
+            records=info_entries(records or {}, "A proposal's `records`"),
         )
 
 
@@ -83,7 +91,28 @@ def _as_proposed_image(image: ProposedImage | Tensor | NDArray[Any]) -> Proposed
     pixels = (
         given.pixels if isinstance(given.pixels, Tensor) else torch.tensor(np.array(given.pixels))
     )
-    return ProposedImage(pixels.detach().cpu().float(), given.columns)
+    return ProposedImage(pixels.detach().cpu().float(), _json_values(given.columns))
+
+
+def info_entries(entries: Mapping[str, object], origin: str) -> dict[str, Any]:
+    """Return a method's own entries for set.json as JSON values. `origin` names them in errors."""
+    if taken := sorted(_STANDARD_ENTRIES & entries.keys()):
+        raise UserError(f"{origin} has the key '{taken[0]}', which set.json uses. Rename it.")
+    return _json_values(entries)
+
+
+def _json_values(values: Mapping[str, object]) -> dict[str, Any]:
+    """Turn the tensors, arrays and NumPy numbers among the values into lists and plain numbers."""
+
+    def plain(value: Any) -> object:
+        if not hasattr(value, "tolist"):
+            raise UserError(
+                f"A method's columns, records and info cannot hold a {type(value).__name__}. "
+                "Give text, numbers, arrays, lists or dicts."
+            )
+        return value.tolist()
+
+    return dict(json.loads(json.dumps(dict(values), default=plain))) if values else {}
 
 
 def require_proposals(

@@ -114,6 +114,12 @@ def resolve_settings(
             f"{kind.__name__} is not a dataclass, so its settings would be ignored. "
             "Put `@dataclass(frozen=True, kw_only=True)` above it."
         )
+    for name in known:
+        if name in vars(kind) and name not in inspect.get_annotations(kind):
+            raise UserError(
+                f"{kind.__name__}.{name} has no type, so the dataclass ignores its value. "
+                f"Write it as `{name}: {type(vars(kind)[name]).__name__} = ...`."
+            )
     if isinstance(given, kind):
         return given
     if not isinstance(given := {} if given is None else given, Mapping):
@@ -145,6 +151,8 @@ def _of_declared_type(settings: Settings, name: str, hint: Any) -> Any:
 
 
 def _as_json(value: object) -> object:
+    if hasattr(value, "tolist"):  # An array or a tensor.
+        return value.tolist()
     if isinstance(value, tuple | list):
         return [_as_json(item) for item in value]
     return value if value is None or isinstance(value, int | float | str) else str(value)

@@ -20,6 +20,7 @@ from duckrabbit.stimuli.convert import commonest_shape
 from duckrabbit.synthesis.base.cpu import torch_threads
 from duckrabbit.synthesis.base.job import AUTO, Job
 from duckrabbit.synthesis.base.method import Method
+from duckrabbit.synthesis.base.proposal import info_entries
 from duckrabbit.synthesis.base.settings import Settings
 from duckrabbit.synthesis.base.source_images import SourceImages
 
@@ -61,6 +62,8 @@ class Request:
                 resume=resume,
             )
             method = self.method(job)
+        if not hasattr(method, "batch_size"):
+            raise UserError(f"{self.method.__name__}.__init__ must call `super().__init__(job)`.")
         method.name = self.name
         return method
 
@@ -97,7 +100,8 @@ class Request:
             "images": short_hash([names, sizes]),
         }
         if method.in_shards:
-            found |= method.info() | {"surrogate": method.criterion().stored()["surrogate"]}
+            found |= info_entries(method.info(), f"{self.method.__name__}.info")
+            found |= {"surrogate": method.criterion().stored()["surrogate"]}
         return {key: _without_name(value) for key, value in found.items()}
 
     @property

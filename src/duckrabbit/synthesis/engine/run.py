@@ -12,9 +12,11 @@ from duckrabbit.core.io.temporary import is_temporary
 from duckrabbit.core.parallel.cluster import Scheduler
 from duckrabbit.core.parallel.resume import resumable
 from duckrabbit.core.provenance import library_versions, short_hash
-from duckrabbit.models.load import versions_for
+from duckrabbit.models.device_wrapper import cpu_original
+from duckrabbit.models.load import outputs_of_users_code, versions_for
 from duckrabbit.stimuli.stimulus_set import IMAGES
 from duckrabbit.synthesis.base.method import Method
+from duckrabbit.synthesis.base.proposal import info_entries
 from duckrabbit.synthesis.base.quota import Quota
 from duckrabbit.synthesis.engine.loop import fill_quotas
 from duckrabbit.synthesis.engine.partial_set import move_to_output
@@ -61,7 +63,7 @@ def make_set(
                 "seed": job.seed,
                 "settings": job.settings.stored(),
                 "images": images_name,
-                **method.info(),
+                **info_entries(method.info(), f"{type(method).__name__}.info"),
                 "one_try_each": quotas[0].one_try,
                 "versions": versions_for(job.models),
                 "devices": sorted(proposer.devices),
@@ -92,6 +94,7 @@ def _resume_key(method: Method[Any], quotas: Sequence[Quota], request: Request) 
     identity = {
         "method": request.name,
         "code": _hash_of_users_code(type(method)),
+        "outputs": outputs_of_users_code([cpu_original(model) for model in method.job.models]),
         "seed": request.seed,
         "targets": [quota.targets for quota in quotas],
         **request.fingerprint(method),

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from duckrabbit.core.errors import UserError
 from duckrabbit.core.io.files import sha256_of
 from duckrabbit.models.load import describe_model
 from duckrabbit.stimuli.scores import Scores
@@ -61,6 +62,11 @@ class SetBuilder:
                 self._quota_of_row.append(candidate.attempt.quota)
         for name, content in candidate.proposal.files.items():
             path = self.folder / FILES / name
+            if path.exists() and path.read_bytes() != content:
+                raise UserError(
+                    f"Two proposals hold different files named '{name}', and one would replace the "
+                    "other. Put something in the name that differs, such as `attempt.seed`."
+                )
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(content)
 

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from duckrabbit.core.errors import UserError
 from duckrabbit.models.base.classifier import to_images
 from duckrabbit.models.device_wrapper import cpu_original
 from duckrabbit.stimuli.images import Images, image_id, read_png, write_png
@@ -84,7 +85,13 @@ class Verifier:
         for image in images:
             if image.failure and image.must_pass:
                 return image.failure
-        return self._method.check(attempt, np.stack([image.pixels for image in images])) or ""
+        failure: object = self._method.check(attempt, np.stack([each.pixels for each in images]))
+        if not isinstance(failure, str | None):
+            raise UserError(
+                f"{type(self._method).__name__}.check returned {failure!r}. Return the cause of "
+                'a rejection as text, or "" to let the proposal pass.'
+            )
+        return failure or ""
 
     def _score(self, proposed: Sequence[tuple[Attempt, Proposal]]) -> list[ScoredImage]:
         """Save, read back and score the images of all these proposals, as one batch."""
