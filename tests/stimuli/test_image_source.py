@@ -1,6 +1,7 @@
 """Images in memory give the same pixels as the same images in a folder."""
 
 import tempfile
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,7 +10,7 @@ from PIL import Image, ImageCms
 
 from duckrabbit import UserError
 from duckrabbit.stimuli.convert import convert_image, convert_pil, file_shape, list_images
-from duckrabbit.stimuli.image_source import image_folder
+from duckrabbit.stimuli.image_source import image_folder, stimulus_folders
 
 RGBA = np.random.default_rng(0).integers(256, size=(12, 6, 8, 4), dtype=np.uint8)
 RGB, GREY = RGBA[..., :3], RGBA[..., 0]
@@ -190,3 +191,11 @@ def test_a_message_never_names_the_temporary_folder():
     ):
         raise UserError(f"{folder} has one class.")
     assert not folder.exists()
+
+
+@pytest.mark.parametrize(
+    "spelt", [str, Path, lambda name: [name], lambda name: {name}, lambda name: iter([Path(name)])]
+)
+def test_a_folder_of_stimuli_may_be_named_in_any_way(spelt):
+    with stimulus_folders(spelt("digits")) as folders:
+        assert folders == [Path("digits")]

@@ -76,7 +76,9 @@ def image_folder(images: ImageSource, argument: str = "images") -> Iterator[Path
 @contextmanager
 def stimulus_folders(stimuli: Any) -> Iterator[list[Path]]:
     """Yield the folders that a `stimuli` argument names. Images in memory get one."""
-    if isinstance(stimuli, Iterator):
+    if is_folder(stimuli):
+        stimuli = [stimuli]
+    elif isinstance(stimuli, Iterator):
         stimuli = list(stimuli)
     if isinstance(stimuli, Sequence | Set) and all(map(is_folder, stimuli)):
         yield [Path(each) for each in stimuli]

@@ -93,7 +93,7 @@ def _copy_if_described(network: nn.Module, entry: Entry, load: Loader) -> Classi
         return None
     if weights_hash(model) != entry["weights_sha256"] or list(model.shape) != entry["shape"]:
         return None
-    if "outputs" not in entry:  # Release 0.1.0 stored only the hash.
+    if "outputs" not in entry:  # The first release stored only the hash.
         return model
     stored, found = entry["outputs"], describe_outputs(model)
     if stored["labels"] != found["labels"]:
