@@ -45,8 +45,10 @@ class Request:
         """Load the models and images, and return the method with its networks on the device."""
         self._require_used_arguments()
         with torch_threads(threads=self.threads):
-            models = self._load_models()
-            sources = self._source_images(models)
+            prior = self.prior if self._has_own_prior else None
+            shape = None if prior is None else prior_shape(prior)
+            models = self._load_models(shape)
+            sources = self._source_images(models, shape)
             models, device = models_on_device(
                 models, self.device, gradients=self.method.needs_gradients
             )
@@ -117,10 +119,7 @@ class Request:
         if self._has_own_prior and not self.method.takes_prior:
             raise UserError(f"{self.name} uses no prior. Leave out `prior=`.")
 
-    def _prior_shape(self) -> tuple[int, ...] | None:
-        return prior_shape(self.prior) if self.prior is not None and self._has_own_prior else None
-
-    def _load_models(self) -> list[Classifier]:
+    def _load_models(self, shape_of_prior: tuple[int, ...] | None) -> list[Classifier]:
         if not (given := self.models or self.method.default_models):
             raise UserError(
                 f"{self.name} needs a model. Give `models=`, such as digits/lenet or "
@@ -131,20 +130,22 @@ class Request:
         if self.images is not None and any(map(load.may_be_bare, given)):
             shapes = [commonest_shape(self.images), *(shapes if self.method.takes_prior else ())]
         if self.method.takes_prior and self.prior is not None:
-            shapes.insert(0, self._prior_shape() or load.DIGIT_SHAPE)
+            shapes.insert(0, shape_of_prior or load.DIGIT_SHAPE)
         models = load.load_models(given, shapes, self.labels)
         if self.method.needs_gradients:
             for model in models:
                 require_gradients(model)
         return models
 
-    def _source_images(self, models: list[Classifier]) -> SourceImages:
+    def _source_images(
+        self, models: list[Classifier], shape_of_prior: tuple[int, ...] | None
+    ) -> SourceImages:
         """Return the images to start from, in the prior's shape or else the first model's."""
         labeller = as_ensemble(models) if self.method.goal == "one_class" else models[0]
         if self.images is not None:
-            return SourceImages.in_folder(self.images, labeller, self._prior_shape())
+            return SourceImages.in_folder(self.images, labeller, shape_of_prior)
         if self.method.images != "required":
-            return SourceImages.none(labeller, self._prior_shape())
+            return SourceImages.none(labeller, shape_of_prior)
         if labeller.shape != load.DIGIT_SHAPE or set(labeller.labels.ids) != set(DIGITS):
             raise UserError(f"{self.name} changes existing images. Give them as `images=`.")
         return SourceImages.of_digits(labeller)
